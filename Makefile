@@ -1,0 +1,49 @@
+# A PGXS build. For a build outside the tree, run `make -f /path/to/Makefile` in an empty directory.
+top := $(patsubst %/,%,$(dir $(abspath $(firstword $(MAKEFILE_LIST)))))
+VPATH = $(top)
+
+EXTENSION = jsonlake
+EXTVERSION = 0.1
+MODULE_big = jsonlake
+
+SOURCES := $(patsubst $(top)/%,%,$(sort $(wildcard $(top)/src/*.cpp $(top)/src/*/*.cpp)))
+OBJS = $(SOURCES:.cpp=.o)
+DATA_built = $(EXTENSION)--$(EXTVERSION).sql
+EXTRA_CLEAN = $(OBJS:.o=.d)
+
+REGRESS = $(basename $(notdir $(sort $(wildcard $(top)/sql/*.sql))))
+REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
+
+LIBRARIES = simdjson libcurl libzstd zlib libcrypto pugixml fmt
+LIBRARY_CFLAGS = $(shell pkg-config --cflags $(LIBRARIES))
+LIBRARY_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -pthread
+SHLIB_LINK = $(LIBRARY_LIBS) -lstdc++
+
+OPTIMIZE ?= -O2 -g
+JSONLAKE_CXXFLAGS = -std=c++20 $(OPTIMIZE) -Wall -Wextra -Wshadow -Wno-missing-field-initializers $(WERROR) \
+	-fPIC -fvisibility=hidden -fno-strict-aliasing -fwrapv -pthread -I$(top)/src $(LIBRARY_CFLAGS)
+
+# The server's JIT has nothing to inline from here.
+override with_llvm = no
+
+PG_CONFIG ?= pg_config
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+# A server that was built elsewhere may name compilers that this machine lacks.
+ifeq ($(shell command -v $(firstword $(CC))),)
+CC = cc
+CXX = c++
+CFLAGS =
+endif
+
+SERVER_CXXFLAGS = -isystem $(includedir_server) -idirafter $(includedir) -idirafter $(top)/src/pg/shim
+
+src/%.o: $(top)/src/%.cpp
+	@mkdir -p $(@D)
+	$(CXX) $(JSONLAKE_CXXFLAGS) $(SERVER_CXXFLAGS) -MMD -MP -c -o $@ $<
+
+$(DATA_built): $(sort $(wildcard $(top)/sql/extension/*.sql))
+	cat $^ > $@
+
+-include $(OBJS:.o=.d)
