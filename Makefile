@@ -34,7 +34,7 @@ include $(PGXS)
 ifeq ($(shell command -v $(firstword $(CC))),)
 CC = cc
 CXX = c++
-CFLAGS =
+override CFLAGS =
 endif
 
 SERVER_CXXFLAGS = -isystem $(includedir_server) -idirafter $(includedir) -idirafter $(top)/src/pg/shim
