@@ -30,6 +30,11 @@ PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
+# Sources have full paths. A search of the tree would also find objects built there for another server.
+srcdir := $(top)
+VPATH =
+vpath %.control $(top)
+
 # A server that was built elsewhere may name compilers that this machine lacks.
 ifeq ($(shell command -v $(firstword $(CC))),)
 CC = cc
@@ -47,3 +52,5 @@ $(DATA_built): $(sort $(wildcard $(top)/sql/extension/*.sql))
 	cat $^ > $@
 
 -include $(OBJS:.o=.d)
+
+include $(top)/test/programs.mk
