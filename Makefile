@@ -19,7 +19,7 @@ LIBRARY_CFLAGS = $(shell pkg-config --cflags $(LIBRARIES))
 LIBRARY_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -pthread
 SHLIB_LINK = $(LIBRARY_LIBS) -lstdc++
 
-OPTIMIZE ?= -O2 -g
+OPTIMIZE ?= -O3 -g
 JSONLAKE_CXXFLAGS = -std=c++20 $(OPTIMIZE) -Wall -Wextra -Wshadow -Wno-missing-field-initializers $(WERROR) \
 	-fPIC -fvisibility=hidden -fno-strict-aliasing -fwrapv -pthread -I$(top)/src $(LIBRARY_CFLAGS)
 

@@ -27,6 +27,23 @@ void store(char *to, T value) {
     std::memcpy(to, &value, sizeof value);
 }
 
+// Equality for keys and codes, which are mostly too short to be worth a call to memcmp.
+inline bool same_text(std::string_view a, std::string_view b) {
+    const size_t size = a.size();
+    const auto same_ends = [&]<class Word>(Word /*width*/) {
+        const size_t last = size - sizeof(Word);
+        return ((load<Word>(a.data()) ^ load<Word>(b.data())) |
+                (load<Word>(a.data() + last) ^ load<Word>(b.data() + last))) == 0;
+    };
+    if (size != b.size())
+        return false;
+    if (size >= 8)
+        return size <= 16 ? same_ends(uint64_t{}) : a == b;
+    if (size >= 4)
+        return same_ends(uint32_t{});
+    return size >= 2 ? same_ends(uint16_t{}) : size == 0 || a[0] == b[0];
+}
+
 // A vector of plain values for hot loops: new elements are left uninitialised, and appending is inlined.
 template <class T>
 class Buffer {

@@ -12,7 +12,38 @@ Kind container_kind(const char *container) {
     return (load<uint32_t>(container) & object_flag) != 0 ? Kind::Object : Kind::Array;
 }
 
+bool is_sound_numeric(std::string_view numeric) {
+    constexpr size_t min_bytes = 6;
+    return numeric.size() >= min_bytes && load<uint32_t>(numeric.data()) == numeric.size() << 2;
+}
+
 } // namespace
+
+bool JsonbView::is_sound(std::string_view root, int max_depth) {
+    if (root.size() < word_bytes || max_depth < 0)
+        return false;
+    const auto header = load<uint32_t>(root.data());
+    const size_t count = header & count_mask;
+    const size_t entries = (header & object_flag) != 0 ? 2 * count : count;
+    if (entries >= root.size() / word_bytes || ((header & scalar_flag) != 0 && entries != 1))
+        return false;
+
+    const std::string_view values = root.substr((entries + 1) * word_bytes);
+    size_t end = 0;
+    for (size_t i = 1; i <= entries; ++i) {
+        const auto entry = load<uint32_t>(root.data() + i * word_bytes);
+        const uint32_t type = entry & type_mask;
+        const size_t start = type == numeric_type || type == container_type ? align(end) : end;
+        end = (entry & length_mask) + ((entry & has_offset) != 0 ? 0 : end);
+        if (start > end || end > values.size())
+            return false;
+        const std::string_view value = values.substr(start, end - start);
+        if ((type == container_type && !is_sound(value, max_depth - 1)) ||
+            (type == numeric_type && !is_sound_numeric(value)))
+            return false;
+    }
+    return true;
+}
 
 JsonbView::JsonbView(std::string_view root) : bytes_(root), kind_(container_kind(root.data())) {
     if ((load<uint32_t>(root.data()) & scalar_flag) != 0)

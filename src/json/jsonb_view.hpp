@@ -14,6 +14,9 @@ public:
     // `root` is what follows the varlena header of a jsonb.
     explicit JsonbView(std::string_view root);
 
+    // Whether all offsets in a root lie within it.
+    static bool is_sound(std::string_view root, int max_depth);
+
     Kind kind() const { return kind_; }
 
     // A scalar. A Numeric's bytes are aligned only if the root was.

@@ -102,18 +102,12 @@ std::optional<NumberText> split_number(std::string_view text) {
     return text.empty() ? std::optional(number) : std::nullopt;
 }
 
-std::string excerpt(std::string_view text) {
-    constexpr size_t max_length = 40;
-    return text.size() <= max_length ? std::string(text) : std::string(text.substr(0, max_length)) + "...";
-}
-
 } // namespace
 
-void parse_numeric(std::string_view text, Bytes &numeric) {
+bool parse_numeric(std::string_view text, Bytes &numeric) {
     const std::optional<NumberText> number = split_number(text);
     if (!number)
-        throw Error(sqlstate::invalid_text_representation, "invalid JSON",
-                    fmt::format("Token \"{}\" is not a number.", excerpt(text)));
+        return false;
 
     std::string decimals = std::string(number->whole).append(number->fraction);
     decimals.erase(0, decimals.find_first_not_of('0'));
@@ -124,7 +118,7 @@ void parse_numeric(std::string_view text, Bytes &numeric) {
     const int64_t weight = first_power >> 2; // rounds down, as division would not
     if (std::abs(number->exponent) >= INT_MAX / 2 || scale > long_scale_mask || weight > INT16_MAX)
         throw Error(sqlstate::numeric_value_out_of_range, "number is out of range",
-                    fmt::format("Type numeric cannot hold {}.", excerpt(text)));
+                    fmt::format("Type numeric cannot hold the number that starts {:.40}.", text));
 
     std::vector<int16_t> digits(decimals.size() / digit_width + 2);
     int64_t power = first_power;
@@ -136,6 +130,7 @@ void parse_numeric(std::string_view text, Bytes &numeric) {
     const size_t start = numeric.size();
     char *to = numeric.extend(digits.size() * sizeof(int16_t) + 2 * varlena_header_bytes);
     numeric.resize(start + write_digits(digits, static_cast<int>(weight), static_cast<int>(scale), number->negative, to));
+    return true;
 }
 
 size_t write_numeric(Decimal number, char *to) {

@@ -27,6 +27,18 @@ constexpr auto powers_of_ten = [] {
     return powers;
 }();
 
+// Compares values, whatever their scales: negative, zero or positive.
+inline int compare(Decimal a, Decimal b) {
+    const int sign = a.scale <= b.scale ? 1 : -1;
+    if (sign < 0)
+        std::swap(a, b);
+    // Past 19 more digits, anything but zero outweighs every int64.
+    const int shift = b.scale - a.scale;
+    const __int128 scaled = shift > max_power_of_ten ? __int128{a.units} * powers_of_ten.back() * 10
+                                                     : __int128{a.units} * powers_of_ten[shift];
+    return sign * ((scaled > b.units) - (scaled < b.units));
+}
+
 // Reads the usual kind of JSON number: no exponent, and at most 18 digits. Returns its end, or null for any other text.
 // The text must be followed by a byte that is no digit.
 inline const char *parse_plain_number(const char *text, Decimal &number) {
@@ -58,8 +70,8 @@ inline const char *parse_plain_number(const char *text, Decimal &number) {
     return at;
 }
 
-// Appends any JSON number to `numeric` as a varlena. Throws if it is no JSON number, or is beyond numeric's range.
-void parse_numeric(std::string_view text, Bytes &numeric);
+// Appends any JSON number to `numeric` as a varlena. Returns false for other text; throws beyond numeric's range.
+bool parse_numeric(std::string_view text, Bytes &numeric);
 
 // Enough for any Decimal as a numeric varlena, and as text.
 constexpr size_t max_decimal_numeric_bytes = 20;

@@ -1,0 +1,309 @@
+#include "segment/builder.hpp"
+
+#include "segment/column_writer.hpp"
+
+#include <array>
+#include <numeric>
+
+#include "no_postgres.hpp"
+
+namespace jsonlake::segment {
+
+using json::Kind;
+using json::TapeView;
+
+// The values found at one path, in document order.
+class Builder::Node {
+public:
+    Node(size_t &nodes_left, int depth, std::string_view key = {}) : key_(key), nodes_left_(nodes_left), depth_(depth) {}
+
+    uint32_t count() const { return count_; }
+
+    [[gnu::always_inline]] void add(const TapeView &value) {
+        const json::Item &item = value.item();
+        if (item.kind == Kind::Decimal) {
+            add_tag(Tag::Decimal);
+            decimals_.add(item.units, item.scale);
+        } else if (item.kind == Kind::String) {
+            add_tag(Tag::String);
+            made(strings_).add(item.bytes());
+        } else if (item.kind == Kind::Object) {
+            add_object(value);
+        } else {
+            add_other(value);
+        }
+    }
+
+    size_t memory_bytes() const {
+        size_t bytes = sizeof *this + key_.size() + tags_.memory_bytes() + parents_.memory_bytes() +
+                       lengths_.memory_bytes() + decimals_.memory_bytes();
+        bytes += (strings_ ? sizeof *strings_ + strings_->memory_bytes() : 0) + (raws_ ? raws_->memory_bytes() : 0);
+        bytes += (elements_ ? elements_->memory_bytes() : 0) + (remainder_ ? remainder_->memory_bytes() : 0);
+        for (const auto &member : members_)
+            bytes += member->memory_bytes();
+        return bytes;
+    }
+
+    void finish(Output &out) {
+        unsigned tags_used = 0;
+        for (size_t tag = 0; tag < tag_count; ++tag)
+            tags_used |= tag_counts_[tag] > 0 ? 1U << tag : 0;
+        out.directory.push_back(static_cast<char>(tags_used));
+        for (const uint32_t count : tag_counts_)
+            if (count > 0)
+                put_varint(out.directory, count);
+
+        tags_.finish(out);
+        parents_.finish(out);
+        if (count_of(Tag::Decimal) > 0)
+            decimals_.finish(out);
+        if (raws_)
+            raws_->finish(out);
+        if (strings_)
+            strings_->finish(out);
+        if (count_of(Tag::Object) > 0)
+            finish_members(out);
+        if (elements_) {
+            lengths_.finish(out);
+            elements_->finish(out);
+        }
+    }
+
+private:
+    // What happens to the member at one position of an object.
+    struct Slot {
+        enum class Use : uint8_t { Column, Remainder, Overridden };
+
+        Use use;
+        Node *node;
+    };
+
+    // An object that is used as a map must leave nodes for the other paths.
+    static constexpr size_t max_members = max_nodes * 5 / 8;
+
+    template <class Column>
+    static Column &made(std::unique_ptr<Column> &column) {
+        if (!column) [[unlikely]]
+            column = std::make_unique<Column>();
+        return *column;
+    }
+
+    uint32_t count_of(Tag tag) const { return tag_counts_[static_cast<size_t>(tag)]; }
+
+    // Tags are stored only once they differ.
+    void add_tag(Tag tag) {
+        if (tag_counts_[static_cast<size_t>(tag)]++ != count_) [[unlikely]]
+            store_tag(tag);
+        else
+            only_tag_ = tag;
+        ++count_;
+    }
+
+    [[gnu::noinline]] void store_tag(Tag tag) {
+        for (; stored_tags_ < count_; ++stored_tags_)
+            tags_.add(static_cast<int64_t>(only_tag_));
+        tags_.add(static_cast<int64_t>(tag));
+        ++stored_tags_;
+    }
+
+    // Says which of the parent's objects holds the next value. That is stored only once an object has lacked one.
+    void add_parent(uint32_t object) {
+        if (object == count_) [[likely]]
+            return;
+        for (; stored_parents_ < count_; ++stored_parents_)
+            parents_.add(stored_parents_);
+        parents_.add(object);
+        ++stored_parents_;
+    }
+
+    std::unique_ptr<Node> make_child(std::string_view key = {}) {
+        if (nodes_left_ == 0 || depth_ == max_node_depth)
+            return nullptr;
+        --nodes_left_;
+        return std::make_unique<Node>(nodes_left_, depth_ + 1, key);
+    }
+
+    template <class Write>
+    void add_raw(Write &&write) {
+        Bytes jsonb;
+        write(jsonb);
+        add_tag(Tag::Raw);
+        made(raws_).add(jsonb.view());
+    }
+
+    void add_other(const TapeView &value) {
+        const Kind kind = value.kind();
+        if (kind == Kind::Array && (elements_ || (elements_ = make_child()))) {
+            add_tag(Tag::Array);
+            lengths_.add(value.size());
+            Node &elements = *elements_;
+            value.for_each_element([&elements](const TapeView &element) { elements.add(element); });
+        } else if (kind == Kind::Array || kind == Kind::Numeric) {
+            add_raw([&](Bytes &jsonb) { json::write_jsonb(value, jsonb); });
+        } else {
+            add_tag(to_tag(kind));
+        }
+    }
+
+    void add_object(const TapeView &object) {
+        const uint32_t index = count_of(Tag::Object);
+        add_tag(Tag::Object);
+        if (!has_last_shape(object))
+            return add_reshaped(object, index);
+
+        const Slot *slot = shape_.data();
+        object.for_each_member([&](std::string_view /*key*/, const TapeView &value) {
+            Node &member = *slot++->node;
+            member.add_parent(index);
+            member.add(value);
+        });
+    }
+
+    // Objects at one path mostly have the same keys in the same order, which saves looking them up.
+    bool has_last_shape(const TapeView &object) const {
+        if (!shape_is_plain_ || object.size() != shape_.size())
+            return false;
+        bool same = true;
+        const Slot *slot = shape_.data();
+        object.for_each_member(
+            [&](std::string_view key, const TapeView & /*value*/) { same &= json::same_text(key, slot++->node->key_); });
+        return same;
+    }
+
+    // A key that was refused a column is refused ever after, so a path is never in both a column and the remainder.
+    Node *find_member(std::string_view key) {
+        if (const auto found = members_by_key_.find(key); found != members_by_key_.end())
+            return found->second;
+        std::unique_ptr<Node> member = members_.size() < max_members ? make_child(key) : nullptr;
+        if (!member)
+            return nullptr;
+        members_by_key_.emplace(member->key_, member.get());
+        return members_.emplace_back(std::move(member)).get();
+    }
+
+    void learn_shape(const TapeView &object) {
+        shape_.clear();
+        shape_is_plain_ = true;
+        Node *previous = nullptr;
+        object.for_each_member([&](std::string_view key, const TapeView & /*value*/) {
+            Node *member = previous != nullptr ? previous->next_sibling_ : nullptr;
+            if (member == nullptr || !json::same_text(key, member->key_))
+                member = find_member(key);
+            if (previous != nullptr)
+                previous->next_sibling_ = member;
+            previous = member;
+
+            if (member == nullptr) {
+                shape_is_plain_ = false;
+                return shape_.push_back({Slot::Use::Remainder, nullptr});
+            }
+            if (member->position_ < shape_.size() && shape_[member->position_].node == member) {
+                shape_is_plain_ = false;
+                shape_[member->position_].use = Slot::Use::Overridden;
+            }
+            member->position_ = shape_.size();
+            shape_.push_back({Slot::Use::Column, member});
+        });
+    }
+
+    [[gnu::noinline]] void add_reshaped(const TapeView &object, uint32_t index) {
+        learn_shape(object);
+        std::vector<json::TapeMember> rest;
+        const Slot *next = shape_.data();
+        object.for_each_member([&](std::string_view key, const TapeView &value) {
+            const Slot &slot = *next++;
+            if (slot.use == Slot::Use::Column) {
+                slot.node->add_parent(index);
+                slot.node->add(value);
+            } else if (slot.use == Slot::Use::Remainder) {
+                rest.push_back({key, value});
+            }
+        });
+        if (rest.empty())
+            return;
+        if (!remainder_)
+            remainder_ = std::make_unique<Node>(nodes_left_, depth_ + 1);
+        remainder_->add_parent(index);
+        remainder_->add_raw([&](Bytes &jsonb) { json::write_jsonb_object(rest, jsonb); });
+    }
+
+    void finish_members(Output &out) {
+        std::ranges::sort(members_, [](const auto &a, const auto &b) { return json::key_less(a->key_, b->key_); });
+        put_varint(out.directory, members_.size());
+        for (const auto &member : members_) {
+            put_text(out.directory, member->key_);
+            member->finish(out);
+        }
+        out.directory.push_back(remainder_ ? 1 : 0);
+        if (remainder_)
+            remainder_->finish(out);
+    }
+
+    std::string key_;
+    uint32_t count_ = 0;
+    Tag only_tag_ = Tag::Null;
+    std::array<uint32_t, tag_count> tag_counts_{};
+    std::unique_ptr<StringWriter> strings_;
+    DecimalWriter decimals_;
+    std::unique_ptr<BytesWriter> raws_;
+
+    IntegerWriter tags_;
+    uint32_t stored_tags_ = 0;
+    IntegerWriter parents_;
+    uint32_t stored_parents_ = 0;
+
+    IntegerWriter lengths_;
+    std::unique_ptr<Node> elements_;
+
+    std::vector<std::unique_ptr<Node>> members_;
+    StringMap<Node *> members_by_key_;
+    std::unique_ptr<Node> remainder_;
+    Buffer<Slot> shape_;
+    bool shape_is_plain_ = true;
+    size_t position_ = 0;          // in the parent's shape, when last seen
+    Node *next_sibling_ = nullptr; // the member that last followed this one
+
+    size_t &nodes_left_;
+    int depth_;
+};
+
+size_t Encoded::size() const {
+    return std::accumulate(parts.begin(), parts.end(), size_t{0},
+                           [](size_t sum, const std::string &part) { return sum + part.size(); });
+}
+
+Builder::Builder() : root_(std::make_unique<Node>(nodes_left_, 0)), nodes_left_(max_nodes) {}
+Builder::~Builder() = default;
+
+void Builder::add(const TapeView &document, size_t source_bytes) {
+    root_->add(document);
+    source_bytes_ += source_bytes;
+}
+
+uint32_t Builder::documents() const {
+    return root_->count();
+}
+
+bool Builder::full() const {
+    return source_bytes_ >= target_source_bytes || documents() >= max_documents;
+}
+
+size_t Builder::memory_bytes() const {
+    return root_->memory_bytes();
+}
+
+Encoded Builder::finish() {
+    Output out;
+    out.blocks.resize(2);
+    put_varint(out.directory, source_bytes_);
+    root_->finish(out);
+
+    const std::string_view directory = out.directory.view();
+    const Header header{magic, format_version, row_per_document_kind, static_cast<uint32_t>(directory.size()),
+                        checksum(directory)};
+    out.blocks[0].assign(reinterpret_cast<const char *>(&header), sizeof header);
+    out.blocks[1] = directory;
+    return {documents(), std::move(out.blocks)};
+}
+
+} // namespace jsonlake::segment

@@ -1,0 +1,48 @@
+// Shreds documents into a tree of paths with one set of columns for each.
+#pragma once
+
+#include "json/tape.hpp"
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace jsonlake::segment {
+
+// Segments are closed after this much JSON.
+constexpr size_t target_source_bytes = size_t{32} << 20;
+
+// A finished segment: the concatenation of its parts.
+struct Encoded {
+    uint32_t documents = 0;
+    std::vector<std::string> parts;
+
+    size_t size() const;
+};
+
+class Builder {
+public:
+    Builder();
+    ~Builder();
+
+    // `source_bytes` is the size of the text or jsonb that the document came from. If this throws, discard the builder.
+    void add(const json::TapeView &document, size_t source_bytes);
+
+    uint32_t documents() const;
+    bool full() const;
+
+    // Visits every path, so ask once for many documents.
+    size_t memory_bytes() const;
+
+    // Only once.
+    Encoded finish();
+
+private:
+    class Node;
+
+    std::unique_ptr<Node> root_;
+    size_t nodes_left_;
+    size_t source_bytes_ = 0;
+};
+
+} // namespace jsonlake::segment

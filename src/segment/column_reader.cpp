@@ -1,0 +1,124 @@
+#include "segment/column_reader.hpp"
+
+#include "segment/decimal_codec.hpp"
+#include "segment/hash.hpp"
+#include "segment/integer_codec.hpp"
+
+#include "no_postgres.hpp"
+
+namespace jsonlake::segment {
+namespace {
+
+json::Decimal take_decimal(Input &directory) {
+    const int64_t units = directory.signed_varint();
+    return {units, static_cast<int>(directory.count(json::Decimal::max_scale))};
+}
+
+} // namespace
+
+Stream::Stream(Input &directory, Storage &storage) : storage_(&storage) {
+    constexpr uint32_t max_block_bytes = 1 << 29;
+    for (uint32_t left = directory.count(); left > 0; --left) {
+        const uint32_t count = directory.count(max_block_values);
+        const uint32_t bytes = directory.count(max_block_bytes);
+        const auto sum = json::load<uint32_t>(directory.take(sizeof(uint32_t)).data());
+        require_intact(count > 0 && size() < INT32_MAX, "a block's count is out of range");
+        blocks_.push_back({size(), count, storage.next_offset, bytes, sum});
+        storage.next_offset += bytes;
+    }
+}
+
+uint64_t Stream::stored_bytes() const {
+    return blocks_.empty() ? 0 : blocks_.back().offset + blocks_.back().size - blocks_.front().offset;
+}
+
+const Stream::Block &Stream::block_of(uint32_t index) const {
+    require_intact(index < size(), "a column is too short");
+    return *(std::ranges::upper_bound(blocks_, index, {}, &Block::first) - 1);
+}
+
+Input Stream::read(const Block &block) const {
+    Bytes &bytes = storage_->scratch;
+    bytes.clear();
+    bytes.reserve(block.size + block_padding);
+    bytes.resize(block.size);
+    storage_->source->read(block.offset, bytes);
+    std::fill_n(bytes.end(), block_padding, 0);
+    storage_->bytes_read += block.size;
+    require_intact(checksum(bytes.view()) == block.checksum, "a block fails its checksum");
+    return Input(bytes.view());
+}
+
+void IntegerColumn::decode(uint32_t index) {
+    block_ = {};
+    const Stream::Block &block = stream_.block_of(index);
+    Input in = stream_.read(block);
+    values_.resize(block.count);
+    decode_integers(in, values_);
+    block_ = block;
+}
+
+DecimalColumn::DecimalColumn(Input &directory, Storage &storage)
+    : min_(take_decimal(directory)), max_(take_decimal(directory)), stream_(directory, storage) {}
+
+void DecimalColumn::decode(uint32_t index) {
+    block_ = {};
+    const Stream::Block &block = stream_.block_of(index);
+    Input in = stream_.read(block);
+    units_.resize(block.count);
+    scales_.resize(block.count);
+    decode_decimals(in, units_, scales_);
+    block_ = block;
+}
+
+void BytesColumn::seek(uint32_t index) {
+    const Stream::Block &block = stream_.block_of(index);
+    Storage &storage = stream_.storage();
+    if (decoded_.empty()) {
+        decoded_.resize(stream_.blocks().size());
+        storage.decoded_columns.push_back(this);
+    }
+    std::unique_ptr<StringBlock> &decoded = decoded_[&block - stream_.blocks().data()];
+    if (!decoded) {
+        Input in = stream_.read(block);
+        decoded = std::make_unique<StringBlock>(in, block.count);
+        storage.decoded_bytes += decoded->memory_bytes();
+    }
+    current_ = decoded.get();
+    block_ = block;
+}
+
+void BytesColumn::trim() {
+    for (size_t i = 0; i < decoded_.size(); ++i)
+        if (decoded_[i].get() != current_ && stream_.blocks()[i].first >= pinned_)
+            decoded_[i].reset();
+}
+
+StringColumn::StringColumn(Input &directory, Storage &storage)
+    : max_length_(directory.count()), min_(directory.text()), max_(directory.text()),
+      dictionary_size_(directory.count()), codes_(directory, storage), entries_(directory, storage),
+      bloom_filter_(directory, storage) {
+    require_intact(dictionary_size_ <= entries_.size(), "a dictionary is too short");
+    entries_.pin(dictionary_size_);
+}
+
+void StringColumn::decode_dictionary() {
+    std::vector<std::string_view> entries;
+    for (uint32_t code = 0; code < dictionary_size_; ++code)
+        entries.push_back(entries_[code]);
+    dictionary_ = std::move(entries);
+}
+
+bool StringColumn::may_contain(std::string_view value) {
+    const std::string_view bound = value.substr(0, max_bound_bytes);
+    if (value.size() > max_length_ || bound < min_ || bound > max_)
+        return false;
+    if (bloom_filter_.size() > 0) {
+        const uint64_t hash = StringHash()(value);
+        const int64_t bits = bloom::bits_of(hash);
+        return (bloom_filter_[bloom::word_of(hash, bloom_filter_.size())] & bits) == bits;
+    }
+    return !is_coded() || std::ranges::find(dictionary(), value) != dictionary().end();
+}
+
+} // namespace jsonlake::segment

@@ -1,0 +1,200 @@
+// Stored columns. Each fetches, checks and decodes a block when a value in it is first asked for.
+#pragma once
+
+#include "segment/format.hpp"
+#include "segment/string_codec.hpp"
+
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace jsonlake::segment {
+
+// Where a segment's bytes are.
+class Source {
+public:
+    virtual ~Source() = default;
+
+    // Fills `into`, or throws.
+    virtual void read(uint64_t offset, std::span<char> into) = 0;
+};
+
+class BytesColumn;
+
+// What the columns of one segment share.
+struct Storage {
+    std::unique_ptr<Source> source;
+    uint64_t next_offset = 0; // while the directory is being read
+    Bytes scratch;
+    uint64_t bytes_read = 0;
+    size_t decoded_bytes = 0;
+    std::vector<BytesColumn *> decoded_columns;
+};
+
+class Stream {
+public:
+    struct Block {
+        uint32_t first;
+        uint32_t count;
+        uint64_t offset;
+        uint32_t size;
+        uint32_t checksum;
+
+        bool holds(uint32_t index) const { return index - first < count; }
+    };
+
+    Stream(Input &directory, Storage &storage);
+
+    uint32_t size() const { return blocks_.empty() ? 0 : blocks_.back().first + blocks_.back().count; }
+    uint64_t stored_bytes() const;
+    std::span<const Block> blocks() const { return blocks_; }
+    const Block &block_of(uint32_t index) const;
+
+    // Lasts until the next block of the segment is read.
+    Input read(const Block &block) const;
+
+    Storage &storage() const { return *storage_; }
+
+private:
+    Storage *storage_;
+    std::vector<Block> blocks_;
+};
+
+class IntegerColumn {
+public:
+    IntegerColumn(Input &directory, Storage &storage) : stream_(directory, storage) {}
+
+    uint32_t size() const { return stream_.size(); }
+    uint64_t stored_bytes() const { return stream_.stored_bytes(); }
+
+    int64_t operator[](uint32_t index) { return from(index).front(); }
+
+    // The values from `index` to the end of its block. They last until another block is asked for.
+    std::span<const int64_t> from(uint32_t index) {
+        if (!block_.holds(index)) [[unlikely]]
+            decode(index);
+        return std::span(values_).subspan(index - block_.first);
+    }
+
+private:
+    void decode(uint32_t index);
+
+    Stream stream_;
+    Stream::Block block_{};
+    Buffer<int64_t> values_;
+};
+
+class DecimalColumn {
+public:
+    struct Run {
+        std::span<const int64_t> units;
+        const uint8_t *scales;
+    };
+
+    DecimalColumn(Input &directory, Storage &storage);
+
+    uint32_t size() const { return stream_.size(); }
+    uint64_t stored_bytes() const { return stream_.stored_bytes(); }
+    json::Decimal min() const { return min_; }
+    json::Decimal max() const { return max_; }
+
+    json::Decimal operator[](uint32_t index) {
+        const Run run = from(index);
+        return {run.units.front(), *run.scales};
+    }
+
+    // As IntegerColumn::from.
+    Run from(uint32_t index) {
+        if (!block_.holds(index)) [[unlikely]]
+            decode(index);
+        return {std::span(units_).subspan(index - block_.first), &scales_[index - block_.first]};
+    }
+
+private:
+    void decode(uint32_t index);
+
+    json::Decimal min_;
+    json::Decimal max_;
+    Stream stream_;
+    Stream::Block block_{};
+    Buffer<int64_t> units_;
+    Buffer<uint8_t> scales_;
+};
+
+// Values last until Segment::trim, and are followed by block_padding readable bytes.
+class BytesColumn {
+public:
+    BytesColumn(Input &directory, Storage &storage) : stream_(directory, storage) {}
+
+    uint32_t size() const { return stream_.size(); }
+    uint64_t stored_bytes() const { return stream_.stored_bytes(); }
+
+    std::string_view operator[](uint32_t index) {
+        if (!block_.holds(index)) [[unlikely]]
+            seek(index);
+        return (*current_)[index - block_.first];
+    }
+
+    // Values below `count` are never trimmed.
+    void pin(uint32_t count) { pinned_ = count; }
+    void trim();
+
+private:
+    void seek(uint32_t index);
+
+    Stream stream_;
+    Stream::Block block_{};
+    const StringBlock *current_ = nullptr;
+    std::vector<std::unique_ptr<StringBlock>> decoded_;
+    uint32_t pinned_ = 0;
+};
+
+// The first values are codes of the first entries, which are the dictionary. Each later value has its own entry.
+class StringColumn {
+public:
+    StringColumn(Input &directory, Storage &storage);
+
+    uint32_t size() const { return codes_.size() + entries_.size() - dictionary_size_; }
+    uint64_t stored_bytes() const { return codes_.stored_bytes() + entries_.stored_bytes(); }
+    uint32_t max_length() const { return max_length_; }
+    uint32_t entry_count() const { return entries_.size(); }
+
+    // Bytewise bounds, cut to max_bound_bytes.
+    std::string_view min() const { return min_; }
+    std::string_view max() const { return max_; }
+
+    std::string_view operator[](uint32_t index) {
+        return index < codes_.size() ? dictionary()[code(index)] : entries_[index - codes_.size() + dictionary_size_];
+    }
+
+    // Whether every value has a code.
+    bool is_coded() const { return dictionary_size_ == entries_.size(); }
+    IntegerColumn &codes() { return codes_; }
+    std::span<const std::string_view> dictionary() {
+        if (dictionary_.empty()) [[unlikely]]
+            decode_dictionary();
+        return dictionary_;
+    }
+
+    // False only if no value equals `value`.
+    bool may_contain(std::string_view value);
+
+private:
+    uint32_t code(uint32_t index) {
+        const auto stored = static_cast<uint64_t>(codes_[index]);
+        require_intact(stored < dictionary_size_, "a dictionary code is out of range");
+        return static_cast<uint32_t>(stored);
+    }
+    void decode_dictionary();
+
+    uint32_t max_length_;
+    std::string_view min_;
+    std::string_view max_;
+    uint32_t dictionary_size_;
+    IntegerColumn codes_;
+    BytesColumn entries_;
+    IntegerColumn bloom_filter_;
+    std::vector<std::string_view> dictionary_;
+};
+
+} // namespace jsonlake::segment

@@ -1,0 +1,191 @@
+#include "segment/column_writer.hpp"
+
+#include "segment/decimal_codec.hpp"
+#include "segment/integer_codec.hpp"
+#include "segment/string_codec.hpp"
+
+#include <array>
+
+#include "no_postgres.hpp"
+
+namespace jsonlake::segment {
+namespace {
+
+using json::Decimal;
+
+// Longer strings are prose, which nobody looks up by equality.
+constexpr size_t max_identifier_bytes = 64;
+
+void put_decimal(Bytes &out, Decimal number) {
+    put_signed_varint(out, number.units);
+    put_varint(out, number.scale);
+}
+
+} // namespace
+
+Bytes &StreamWriter::cleared_scratch() {
+    thread_local Bytes scratch;
+    constexpr size_t max_kept_bytes = 1 << 20;
+    if (scratch.capacity() > max_kept_bytes)
+        scratch = Bytes();
+    scratch.clear();
+    return scratch;
+}
+
+void StreamWriter::keep(size_t values, std::string_view block) {
+    put_varint(parts_.directory, values);
+    put_varint(parts_.directory, block.size());
+    json::store(parts_.directory.extend(sizeof(uint32_t)), checksum(block));
+    parts_.blocks.emplace_back(block);
+    block_bytes_ += block.size();
+}
+
+void StreamWriter::finish(Output &out) {
+    put_varint(out.directory, parts_.blocks.size());
+    out.directory.append(parts_.directory.view());
+    std::ranges::move(parts_.blocks, std::back_inserter(out.blocks));
+}
+
+void IntegerWriter::flush() {
+    stream_.add_block(values_.size(), [this](Bytes &out) { encode_integers(values_, out); });
+    values_.clear();
+}
+
+void IntegerWriter::finish(Output &out) {
+    if (!values_.empty())
+        flush();
+    stream_.finish(out);
+}
+
+void DecimalWriter::widen_range(Decimal number) {
+    if (!min_ || json::compare(number, *min_) < 0)
+        min_ = number;
+    if (!max_ || json::compare(number, *max_) > 0)
+        max_ = number;
+}
+
+void DecimalWriter::flush() {
+    std::array<int64_t, Decimal::max_scale + 1> lowest{};
+    std::array<int64_t, Decimal::max_scale + 1> highest{};
+    lowest.fill(INT64_MAX);
+    highest.fill(INT64_MIN);
+    for (size_t i = 0; i < units_.size(); ++i) {
+        const int64_t units = units_[i];
+        const uint8_t scale = scales_[i];
+        if (units < lowest[scale]) [[unlikely]]
+            lowest[scale] = units;
+        if (units > highest[scale]) [[unlikely]]
+            highest[scale] = units;
+    }
+    for (int scale = 0; scale <= Decimal::max_scale; ++scale) {
+        if (lowest[scale] <= highest[scale]) {
+            widen_range({lowest[scale], scale});
+            widen_range({highest[scale], scale});
+        }
+    }
+
+    stream_.add_block(units_.size(), [this](Bytes &out) { encode_decimals(units_, scales_, out); });
+    units_.clear();
+    scales_.clear();
+}
+
+void DecimalWriter::finish(Output &out) {
+    if (!units_.empty())
+        flush();
+    put_decimal(out.directory, min_.value_or(Decimal{}));
+    put_decimal(out.directory, max_.value_or(Decimal{}));
+    stream_.finish(out);
+}
+
+void BytesWriter::flush() {
+    stream_.add_block(lengths_.size(), [this](Bytes &out) { encode_strings(lengths_, bytes_.view(), out); });
+    lengths_.clear();
+    if (bytes_.capacity() > 4 * block_bytes)
+        bytes_ = Bytes();
+    bytes_.clear();
+}
+
+void BytesWriter::finish(Output &out) {
+    if (!lengths_.empty())
+        flush();
+    stream_.finish(out);
+}
+
+bool StringWriter::dictionary_pays() const {
+    constexpr size_t max_text_bytes = 1 << 20;
+    constexpr uint32_t max_entries = 1 << 15;
+    // Even a dictionary that will be worth having starts with few repeats, but not with next to none.
+    constexpr uint32_t trial_values = 512;
+    const uint32_t repeats = coded_values_ - dictionary_entries_;
+    return dictionary_->text_bytes < max_text_bytes && dictionary_entries_ < max_entries &&
+           (coded_values_ < trial_values || repeats >= coded_values_ / 128);
+}
+
+void StringWriter::add_new(std::string_view value) {
+    add_entry(value);
+    dictionary_->text_bytes += value.size();
+    if (!dictionary_pays())
+        return dictionary_.reset();
+
+    auto *text = static_cast<char *>(dictionary_->texts.allocate(value.size() + 1, 1));
+    std::ranges::copy(value, text);
+    dictionary_->codes.emplace(std::string_view(text, value.size()), dictionary_entries_);
+    codes_.add(dictionary_entries_++);
+    ++coded_values_;
+}
+
+void StringWriter::add_entry(std::string_view value) {
+    entries_.add(value);
+    max_length_ = std::max(max_length_, value.size());
+    if (max_length_ <= max_identifier_bytes)
+        hashes_.push_back(StringHash()(value));
+
+    const std::string_view bound = value.substr(0, max_bound_bytes);
+    if (entry_count_++ == 0) {
+        min_ = max_ = bound;
+    } else if (bound > max_) {
+        max_ = bound;
+        ++new_maxima_;
+    } else if (bound < min_) {
+        min_ = bound;
+    }
+}
+
+// A filter pays for identifiers, unless they rise, which the range tells, or repeat, which makes the dictionary small.
+void StringWriter::finish_bloom_filter(Output &out) {
+    constexpr uint32_t min_entries = 64;
+    const uint32_t values = coded_values_ + entry_count_ - dictionary_entries_;
+    IntegerWriter filter;
+    if (max_length_ <= max_identifier_bytes && entry_count_ >= min_entries && entry_count_ > values / 4 &&
+        new_maxima_ < entry_count_ / 4) {
+        std::vector<int64_t> words(entry_count_ / bloom::values_per_word);
+        for (const uint64_t hash : hashes_)
+            words[bloom::word_of(hash, words.size())] |= bloom::bits_of(hash);
+        for (const int64_t word : words)
+            filter.add(word);
+    }
+    filter.finish(out);
+}
+
+void StringWriter::finish(Output &out) {
+    if (dictionary_entries_ == coded_values_) {
+        dictionary_entries_ = coded_values_ = 0;
+        codes_ = IntegerWriter();
+    }
+    put_varint(out.directory, max_length_);
+    put_text(out.directory, min_);
+    put_text(out.directory, max_);
+    put_varint(out.directory, dictionary_entries_);
+    codes_.finish(out);
+    entries_.finish(out);
+    finish_bloom_filter(out);
+}
+
+size_t StringWriter::memory_bytes() const {
+    constexpr size_t bucket_bytes = 32;
+    const size_t dictionary_bytes =
+        dictionary_ ? dictionary_->text_bytes + dictionary_->codes.bucket_count() * bucket_bytes : 0;
+    return dictionary_bytes + codes_.memory_bytes() + entries_.memory_bytes() + hashes_.capacity() * sizeof(uint64_t);
+}
+
+} // namespace jsonlake::segment

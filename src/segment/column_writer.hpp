@@ -1,0 +1,143 @@
+// Columns under construction. Each encodes a block as soon as it is full, while its values are still in the cache.
+#pragma once
+
+#include "segment/format.hpp"
+#include "segment/hash.hpp"
+
+#include <memory_resource>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace jsonlake::segment {
+
+// Where finish() puts a column.
+struct Output {
+    Bytes directory;
+    std::vector<std::string> blocks;
+};
+
+class StreamWriter {
+public:
+    template <class Encode>
+    void add_block(size_t values, Encode &&encode) {
+        Bytes &scratch = cleared_scratch();
+        encode(scratch);
+        keep(values, scratch.view());
+    }
+    void finish(Output &out);
+    size_t memory_bytes() const { return block_bytes_; }
+
+private:
+    static Bytes &cleared_scratch();
+    void keep(size_t values, std::string_view block);
+
+    Output parts_;
+    size_t block_bytes_ = 0;
+};
+
+class IntegerWriter {
+public:
+    void add(int64_t value) {
+        values_.push_back(value);
+        if (values_.size() == max_block_values) [[unlikely]]
+            flush();
+    }
+    void finish(Output &out);
+    size_t memory_bytes() const { return stream_.memory_bytes() + values_.capacity() * sizeof(int64_t); }
+
+private:
+    void flush();
+
+    Buffer<int64_t> values_;
+    StreamWriter stream_;
+};
+
+class DecimalWriter {
+public:
+    void add(int64_t units, uint8_t scale) {
+        units_.push_back(units);
+        scales_.push_back(scale);
+        if (units_.size() == max_block_values) [[unlikely]]
+            flush();
+    }
+    void finish(Output &out);
+    size_t memory_bytes() const { return stream_.memory_bytes() + units_.capacity() * (sizeof(int64_t) + 1); }
+
+private:
+    void flush();
+    void widen_range(json::Decimal number);
+
+    Buffer<int64_t> units_;
+    Buffer<uint8_t> scales_;
+    StreamWriter stream_;
+    std::optional<json::Decimal> min_;
+    std::optional<json::Decimal> max_;
+};
+
+class BytesWriter {
+public:
+    void add(std::string_view value) {
+        lengths_.push_back(static_cast<int64_t>(value.size()));
+        bytes_.append(value);
+        if (lengths_.size() == max_block_values || bytes_.size() >= block_bytes) [[unlikely]]
+            flush();
+    }
+    void finish(Output &out);
+    size_t memory_bytes() const {
+        return stream_.memory_bytes() + lengths_.capacity() * sizeof(int64_t) + bytes_.capacity();
+    }
+
+private:
+    // Small enough to decompress for the sake of one document, large enough for zstd to pay.
+    static constexpr size_t block_bytes = size_t{60} * 1024;
+
+    void flush();
+
+    Buffer<int64_t> lengths_;
+    Bytes bytes_;
+    StreamWriter stream_;
+};
+
+// Values are codes into a dictionary until that stops paying; each later value is an entry of its own.
+class StringWriter {
+public:
+    void add(std::string_view value) {
+        if (!dictionary_)
+            return add_entry(value);
+        const auto found = dictionary_->codes.find(value);
+        if (found == dictionary_->codes.end()) [[unlikely]]
+            return add_new(value);
+        codes_.add(found->second);
+        ++coded_values_;
+    }
+    void finish(Output &out);
+    size_t memory_bytes() const;
+
+private:
+    struct Dictionary {
+        std::pmr::monotonic_buffer_resource texts;
+        StringMap<uint32_t> codes;
+        size_t text_bytes = 0;
+    };
+
+    void add_new(std::string_view value);
+    bool dictionary_pays() const;
+    void add_entry(std::string_view value);
+    void finish_bloom_filter(Output &out);
+
+    std::unique_ptr<Dictionary> dictionary_ = std::make_unique<Dictionary>();
+    uint32_t dictionary_entries_ = 0;
+    uint32_t coded_values_ = 0;
+    IntegerWriter codes_;
+    BytesWriter entries_;
+
+    uint32_t entry_count_ = 0;
+    uint32_t new_maxima_ = 0;
+    size_t max_length_ = 0;
+    std::string min_;
+    std::string max_;
+    Buffer<uint64_t> hashes_;
+};
+
+} // namespace jsonlake::segment

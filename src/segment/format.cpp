@@ -1,0 +1,51 @@
+#include "segment/format.hpp"
+
+#include "error.hpp"
+#include "segment/hash.hpp"
+
+#include <fmt/core.h>
+
+#include "no_postgres.hpp"
+
+namespace jsonlake::segment {
+
+uint32_t checksum(std::string_view bytes) {
+    return static_cast<uint32_t>(StringHash()(bytes));
+}
+
+void throw_corrupted(const char *problem) {
+    throw Error(sqlstate::data_corrupted, fmt::format("segment is corrupted: {}", problem));
+}
+
+void put_varint(Bytes &out, uint64_t value) {
+    for (; value >= 0x80; value >>= 7)
+        out.push_back(static_cast<char>(value | 0x80));
+    out.push_back(static_cast<char>(value));
+}
+
+void put_signed_varint(Bytes &out, int64_t value) {
+    put_varint(out, static_cast<uint64_t>(value) << 1 ^ static_cast<uint64_t>(value >> 63));
+}
+
+void put_text(Bytes &out, std::string_view text) {
+    put_varint(out, text.size());
+    out.append(text);
+}
+
+uint64_t Input::varint() {
+    uint64_t value = 0;
+    for (int shift = 0;; shift += 7) {
+        require_intact(shift < 64, "an integer is too long");
+        const uint8_t next = byte();
+        value |= static_cast<uint64_t>(next & 0x7F) << shift;
+        if (next < 0x80)
+            return value;
+    }
+}
+
+int64_t Input::signed_varint() {
+    const uint64_t value = varint();
+    return static_cast<int64_t>(value >> 1 ^ (0 - (value & 1)));
+}
+
+} // namespace jsonlake::segment

@@ -1,0 +1,155 @@
+#include "segment/reader.hpp"
+
+#include "error.hpp"
+#include "json/tape.hpp"
+
+#include <fmt/core.h>
+
+#include "no_postgres.hpp"
+
+namespace jsonlake::segment {
+namespace {
+
+std::array<uint32_t, tag_count> take_tag_counts(Input &directory) {
+    std::array<uint32_t, tag_count> counts{};
+    const unsigned tags_used = directory.byte();
+    for (size_t tag = 0; tag < tag_count; ++tag)
+        if ((tags_used >> tag & 1) != 0)
+            counts[tag] = directory.count(INT32_MAX / tag_count);
+    return counts;
+}
+
+template <class Column>
+std::unique_ptr<Column> take_column(uint32_t count, Input &directory, Storage &storage) {
+    if (count == 0)
+        return nullptr;
+    auto column = std::make_unique<Column>(directory, storage);
+    require_intact(column->size() == count, "a column has the wrong length");
+    return column;
+}
+
+} // namespace
+
+Node::Node(Input &directory, Storage &storage, int depth, std::string_view key)
+    : key_(key), tag_counts_(take_tag_counts(directory)), tags_(directory, storage), parents_(directory, storage) {
+    require_intact(depth <= max_node_depth + 1, "paths are nested too deeply");
+    for (size_t tag = 0; tag < tag_count; ++tag) {
+        count_ += tag_counts_[tag];
+        if (tag_counts_[tag] > 0)
+            only_tag_ = static_cast<Tag>(tag);
+    }
+    require_intact(count_ == (is_uniform() ? count_of(only_tag_) : tags_.size()), "tags have the wrong length");
+    require_intact(is_dense() || parents_.size() == count_, "parents have the wrong length");
+
+    decimals_ = take_column<DecimalColumn>(count_of(Tag::Decimal), directory, storage);
+    raws_ = take_column<BytesColumn>(count_of(Tag::Raw), directory, storage);
+    strings_ = take_column<StringColumn>(count_of(Tag::String), directory, storage);
+    if (count_of(Tag::Object) > 0)
+        read_members(directory, storage, depth);
+    lengths_ = take_column<IntegerColumn>(count_of(Tag::Array), directory, storage);
+    if (lengths_)
+        elements_ = std::make_unique<Node>(directory, storage, depth + 1);
+}
+
+void Node::read_members(Input &directory, Storage &storage, int depth) {
+    for (uint32_t left = directory.count(max_nodes); left > 0; --left) {
+        const std::string_view key = directory.text();
+        require_intact(members_.empty() || json::key_less(members_.back()->key_, key), "keys are out of order");
+        members_.push_back(std::make_unique<Node>(directory, storage, depth + 1, key));
+    }
+    if (directory.byte() != 0) {
+        remainder_ = std::make_unique<Node>(directory, storage, depth + 1);
+        require_intact(remainder_->count_ == remainder_->count_of(Tag::Raw), "a remainder is not jsonb");
+    }
+}
+
+Node *Node::member(std::string_view key) {
+    const auto found = std::ranges::lower_bound(members_, key, json::key_less, &Node::key_);
+    return found != members_.end() && (*found)->key_ == key ? found->get() : nullptr;
+}
+
+json::JsonbView Node::raw(uint32_t rank) {
+    const std::string_view root = (*raws_)[rank];
+    require_intact(json::JsonbView::is_sound(root, json::max_depth), "a jsonb value is malformed");
+    return json::JsonbView(root);
+}
+
+void Node::decode_tags() {
+    Buffer<RankedTag> ranked;
+    std::array<uint32_t, tag_count> seen{};
+    while (ranked.size() < count_) {
+        for (const int64_t tag : tags_.from(static_cast<uint32_t>(ranked.size()))) {
+            require_intact(static_cast<uint64_t>(tag) < tag_count, "a tag is unknown");
+            ranked.push_back({seen[tag]++, static_cast<Tag>(tag)});
+        }
+    }
+    require_intact(seen == tag_counts_, "tags differ from their counts");
+    ranked_tags_ = std::move(ranked);
+}
+
+void Node::decode_offsets() {
+    Buffer<uint32_t> offsets;
+    uint32_t end = 0;
+    offsets.push_back(end);
+    while (offsets.size() <= lengths_->size()) {
+        for (const int64_t length : lengths_->from(static_cast<uint32_t>(offsets.size() - 1))) {
+            require_intact(static_cast<uint64_t>(length) <= elements_->count_ - end, "an array is too long");
+            offsets.push_back(end += static_cast<uint32_t>(length));
+        }
+    }
+    offsets_ = std::move(offsets);
+}
+
+uint32_t Node::search_parents(uint32_t object_rank) {
+    if (parent_ranks_.empty()) [[unlikely]] {
+        Buffer<uint32_t> ranks;
+        while (ranks.size() < count_)
+            for (const int64_t rank : parents_.from(static_cast<uint32_t>(ranks.size())))
+                ranks.push_back(static_cast<uint32_t>(rank));
+        ranks.push_back(absent);
+        parent_ranks_ = std::move(ranks);
+    }
+
+    // Objects are mostly visited in order, so the answer is at the cursor.
+    uint32_t index = parent_cursor_;
+    if (parent_ranks_[index] < object_rank || (index > 0 && parent_ranks_[index - 1] >= object_rank)) [[unlikely]] {
+        const uint32_t *const first = parent_ranks_.data();
+        index = static_cast<uint32_t>(std::lower_bound(first, first + count_, object_rank) - first);
+    }
+    const bool found = parent_ranks_[index] == object_rank;
+    parent_cursor_ = index + found;
+    return found ? index : absent;
+}
+
+Segment::Segment(std::unique_ptr<Source> source) : storage_{std::move(source)} {
+    Header header{};
+    storage_.source->read(0, {reinterpret_cast<char *>(&header), sizeof header});
+    require_intact(header.magic == magic, "the header is not a segment's");
+    if (header.version != format_version || header.kind != row_per_document_kind)
+        throw Error(sqlstate::data_corrupted,
+                    fmt::format("segment has unknown format version {}, kind {}", header.version, header.kind),
+                    "It is corrupted, or was written by a later version of jsonlake.");
+
+    // Read its end first, so that a damaged length is not allocated.
+    char last = 0;
+    storage_.next_offset = sizeof header + header.directory_bytes;
+    storage_.source->read(storage_.next_offset - 1, {&last, 1});
+    directory_.resize(header.directory_bytes);
+    storage_.source->read(sizeof header, directory_);
+    require_intact(checksum(directory_.view()) == header.directory_checksum, "the directory fails its checksum");
+    storage_.bytes_read = storage_.next_offset;
+
+    Input directory(directory_.view());
+    source_bytes_ = directory.varint();
+    root_ = std::make_unique<Node>(directory, storage_, 0);
+}
+
+void Segment::trim(size_t allowed_bytes) {
+    if (storage_.decoded_bytes <= allowed_bytes)
+        return;
+    for (BytesColumn *column : storage_.decoded_columns)
+        column->trim();
+    storage_.decoded_bytes = 0;
+}
+
+} // namespace jsonlake::segment

@@ -1,0 +1,122 @@
+// A stored segment and its tree of paths.
+#pragma once
+
+#include "json/jsonb_view.hpp"
+#include "segment/column_reader.hpp"
+
+#include <array>
+#include <optional>
+#include <string>
+
+namespace jsonlake::segment {
+
+constexpr uint32_t absent = UINT32_MAX;
+
+// The values at one path, numbered in document order by their index. The values of each tag have a second numbering,
+// their rank, which the columns and the child nodes go by. Not const, since it decodes on demand.
+class Node {
+public:
+    Node(Input &directory, Storage &storage, int depth, std::string_view key = {});
+
+    std::string_view key() const { return key_; }
+    uint32_t count() const { return count_; }
+    uint32_t count_of(Tag tag) const { return tag_counts_[static_cast<size_t>(tag)]; }
+
+    // If so, index and rank are the same.
+    bool is_uniform() const { return tags_.size() == 0; }
+
+    Tag tag(uint32_t index) { return is_uniform() ? only_tag_ : tag_at(index).tag; }
+    uint32_t rank(uint32_t index) { return is_uniform() ? index : tag_at(index).rank; }
+
+    // Each is null if no value has its tag.
+    DecimalColumn *decimals() { return decimals_.get(); }
+    StringColumn *strings() { return strings_.get(); }
+    BytesColumn *raws() { return raws_.get(); }
+    Node *elements() { return elements_.get(); }
+
+    json::JsonbView raw(uint32_t rank);
+
+    // The indexes in elements() of an array's first element and of the one after its last.
+    std::pair<uint32_t, uint32_t> element_range(uint32_t array_rank) {
+        if (offsets_.empty()) [[unlikely]]
+            decode_offsets();
+        return {offsets_[array_rank], offsets_[array_rank + 1]};
+    }
+
+    // In jsonb's order of keys. Members that got no node are in the remainder, as one Raw object for each object.
+    std::span<const std::unique_ptr<Node>> members() { return members_; }
+    Node *member(std::string_view key);
+    Node *remainder() { return remainder_.get(); }
+
+    // For a member or a remainder: the index of its value in the parent's object of this rank, or `absent`.
+    uint32_t index_in(uint32_t object_rank) {
+        if (is_dense())
+            return object_rank < count_ ? object_rank : absent;
+        return search_parents(object_rank);
+    }
+
+    // If so, the parent's first count() objects are the ones that have this member.
+    bool is_dense() const { return parents_.size() == 0; }
+
+private:
+    struct RankedTag {
+        uint32_t rank;
+        Tag tag;
+    };
+
+    const RankedTag &tag_at(uint32_t index) {
+        if (ranked_tags_.empty()) [[unlikely]]
+            decode_tags();
+        return ranked_tags_[index];
+    }
+    void read_members(Input &directory, Storage &storage, int depth);
+    void decode_tags();
+    void decode_offsets();
+    uint32_t search_parents(uint32_t object_rank);
+
+    std::string_view key_;
+    std::array<uint32_t, tag_count> tag_counts_;
+    uint32_t count_ = 0;
+    Tag only_tag_ = Tag::Null;
+    IntegerColumn tags_;
+    IntegerColumn parents_;
+    std::unique_ptr<DecimalColumn> decimals_;
+    std::unique_ptr<BytesColumn> raws_;
+    std::unique_ptr<StringColumn> strings_;
+    std::vector<std::unique_ptr<Node>> members_;
+    std::unique_ptr<Node> remainder_;
+    std::unique_ptr<IntegerColumn> lengths_;
+    std::unique_ptr<Node> elements_;
+
+    Buffer<RankedTag> ranked_tags_;
+    Buffer<uint32_t> offsets_;
+    Buffer<uint32_t> parent_ranks_;
+    uint32_t parent_cursor_ = 0;
+};
+
+class Segment {
+public:
+    // Reads the directory only.
+    explicit Segment(std::unique_ptr<Source> source);
+    Segment(const Segment &) = delete;
+    Segment &operator=(const Segment &) = delete;
+
+    // A document's row is its index here.
+    Node &root() { return *root_; }
+    uint32_t documents() const { return root_->count(); }
+
+    uint64_t source_bytes() const { return source_bytes_; }
+    uint64_t stored_bytes() const { return storage_.next_offset; }
+    uint64_t bytes_read() const { return storage_.bytes_read; }
+
+    // Frees decoded strings if more than this many bytes have come since the last time, which ends their views.
+    void trim(size_t allowed_bytes);
+
+private:
+    Storage storage_;
+    Bytes directory_;
+    uint64_t source_bytes_;
+    std::unique_ptr<Node> root_;
+};
+
+} // namespace jsonlake::segment
