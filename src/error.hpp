@@ -21,10 +21,12 @@ constexpr std::string_view invalid_text_representation = "22P02";
 constexpr std::string_view untranslatable_character = "22P05";
 constexpr std::string_view invalid_authorization_specification = "28000";
 constexpr std::string_view insufficient_privilege = "42501";
+constexpr std::string_view wrong_object_type = "42809";
 constexpr std::string_view program_limit_exceeded = "54000";
 constexpr std::string_view query_canceled = "57014";
 constexpr std::string_view io_error = "58030";
 constexpr std::string_view undefined_file = "58P01";
+constexpr std::string_view fdw_invalid_option_name = "HV00D";
 constexpr std::string_view internal_error = "XX000";
 constexpr std::string_view data_corrupted = "XX001";
 } // namespace sqlstate

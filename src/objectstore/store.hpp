@@ -41,6 +41,9 @@ struct TransferLimits {
 
 class Reader {
 public:
+    Reader() = default;
+    Reader(const Reader &) = delete;
+    Reader &operator=(const Reader &) = delete;
     virtual ~Reader() = default;
 
     // Fills some of `into`, which must not be empty, and returns how much. Returns 0 only at the true end.
