@@ -1,0 +1,12 @@
+-- Credentials: a server stands for a location, and its user mappings hold the keys.
+
+CREATE FUNCTION jsonlake.validate_options(options text[], catalog oid) RETURNS void
+    LANGUAGE c STRICT
+    AS 'MODULE_PATHNAME', 'jsonlake_validate_options';
+COMMENT ON FUNCTION jsonlake.validate_options(text[], oid) IS
+    'checks the options of jsonlake servers and user mappings';
+
+-- USAGE is granted to no one: whoever may create a server may send requests to any address.
+CREATE FOREIGN DATA WRAPPER jsonlake VALIDATOR jsonlake.validate_options;
+COMMENT ON FOREIGN DATA WRAPPER jsonlake IS 'locations that jsonlake may read, and their credentials';
+
