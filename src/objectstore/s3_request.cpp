@@ -16,6 +16,7 @@ namespace {
 
 using Digest = std::array<unsigned char, SHA256_DIGEST_LENGTH>;
 
+constexpr std::string_view default_region = "us-east-1";
 constexpr std::string_view algorithm = "AWS4-HMAC-SHA256";
 
 const unsigned char *unsigned_bytes(std::string_view text) {
@@ -52,6 +53,13 @@ std::string encode_query(const Query &query) {
     return fmt::format("{}", fmt::join(pairs, "&"));
 }
 
+// The global host also reaches buckets in the older regions, so anonymous requests to those need not name one.
+std::string amazon_host(const std::string &region) {
+    if (region == default_region)
+        return "s3.amazonaws.com";
+    return fmt::format("s3.{}.amazonaws.com{}", region, region.starts_with("cn-") ? ".cn" : "");
+}
+
 // A name with a dot would not match Amazon's wildcard certificate.
 bool can_be_host_label(const std::string &bucket) {
     return is_word(bucket, "-") && bucket == ascii_lower(bucket);
@@ -61,7 +69,7 @@ bool can_be_host_label(const std::string &bucket) {
 
 S3Bucket::S3Bucket(const std::string &name, Credential credential) : credential_(std::move(credential)) {
     if (credential_.region.empty())
-        credential_.region = "us-east-1";
+        credential_.region = default_region;
     if (!credential_.endpoint.empty()) {
         const Location endpoint = Location::parse(credential_.endpoint);
         uses_tls_ = endpoint.scheme() != Scheme::http;
@@ -69,7 +77,7 @@ S3Bucket::S3Bucket(const std::string &name, Credential credential) : credential_
         root_path_ = endpoint.path() + (endpoint.path().ends_with('/') ? "" : "/") + name + '/';
         return;
     }
-    host_ = fmt::format("s3.{}.amazonaws.com{}", region(), region().starts_with("cn-") ? ".cn" : "");
+    host_ = amazon_host(region());
     if (can_be_host_label(name))
         host_ = name + '.' + host_;
     else
