@@ -1,0 +1,50 @@
+// What the tests of the object stores share.
+#pragma once
+
+#include "error.hpp"
+#include "objectstore/store.hpp"
+
+#include <gmock/gmock.h>
+
+namespace jsonlake::objectstore {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+template <class Action>
+Error error_of(Action action) {
+    try {
+        action();
+    } catch (const Error &error) {
+        return error;
+    }
+    ADD_FAILURE() << "nothing was thrown";
+    return {"", ""};
+}
+
+inline std::string all_text(const Error &error) {
+    return error.message + '\n' + error.detail + '\n' + error.hint;
+}
+
+inline std::string read_all(Reader &reader, size_t buffer_bytes = 4096) {
+    std::string text;
+    std::vector<char> buffer(buffer_bytes);
+    while (const size_t count = reader.read(buffer))
+        text.append(buffer.data(), count);
+    return text;
+}
+
+inline std::string read_first(Store &store) {
+    return read_all(*store.open(store.list().at(0)));
+}
+
+// Text in which a lost, repeated or misplaced piece shows.
+inline std::string numbered_lines(int count) {
+    std::string text;
+    for (int line = 0; line < count; ++line)
+        text += std::to_string(line) + '\n';
+    return text;
+}
+
+} // namespace jsonlake::objectstore
