@@ -53,7 +53,7 @@ Explanation explain_refusal(const S3Bucket &bucket, const HttpTransfer &transfer
 
     Explanation explanation{quotable(refusal.code), remedy_for(refusal.code, bucket), refusal.code == "RequestTimeout"};
     if (!region.empty() && region != bucket.region())
-        explanation.hint += fmt::format("{}The bucket is in region \"{}\", and the request was for \"{}\".",
+        explanation.hint += fmt::format(R"({}The bucket is in region "{}", and the request was for "{}".)",
                                         explanation.hint.empty() ? "" : " ", region, bucket.region());
     return explanation;
 }
