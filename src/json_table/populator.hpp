@@ -1,0 +1,30 @@
+// Turns JSON arrays and objects into SQL arrays and rows, with the code behind jsonb_populate_record.
+#pragma once
+
+#include "pg/soft_input.hpp"
+
+#include "json/jsonb_view.hpp"
+
+namespace jsonlake::json_table {
+
+class Populator {
+public:
+    // For an array or composite type, in the current memory context.
+    static Populator *make(Oid type, int32 typmod);
+
+    std::optional<Datum> populate(const json::JsonbView &value, pg::OnBadData on_bad_data);
+
+private:
+    Oid type_;
+#if PG_VERSION_NUM >= 170000
+    int32 typmod_;
+    MemoryContext context_;
+    void *cache_;
+#else
+    FmgrInfo populate_record_;
+    Datum empty_record_; // its one field has the type
+    pg::Recovery recovery_;
+#endif
+};
+
+} // namespace jsonlake::json_table
