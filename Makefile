@@ -1,5 +1,11 @@
 # A PGXS build. For a build outside the tree, run `make -f /path/to/Makefile` in an empty directory.
 top := $(patsubst %/,%,$(dir $(abspath $(firstword $(MAKEFILE_LIST)))))
+
+# These goals install what they need and then build under build/, so they must not depend on pg_config.
+ifneq ($(filter test test-% lint bench demo demo-% packages,$(MAKECMDGOALS)),)
+include $(top)/test/developer.mk
+else
+
 VPATH = $(top)
 
 EXTENSION = jsonlake
@@ -54,3 +60,5 @@ $(DATA_built): $(sort $(wildcard $(top)/sql/extension/*.sql))
 -include $(OBJS:.o=.d)
 
 include $(top)/test/programs.mk
+
+endif

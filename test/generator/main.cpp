@@ -14,7 +14,7 @@ namespace generator {
 namespace {
 
 constexpr std::string_view usage =
-    "usage: generate small|large|events FOLDER [--day YYYY-MM-DD] [--seed N] [--files N]";
+    "usage: generate small|large|events FOLDER [--day YYYY-MM-DD] [--seed N] [--percent N]";
 
 struct DataSet {
     std::string_view name;
@@ -31,9 +31,9 @@ constexpr std::array data_sets = {
 struct Options {
     DataSet data_set;
     std::filesystem::path folder;
-    int files;
     Day day = std::chrono::year(2024) / 9 / 1;
     int seed = 1;
+    int percent = 100; // of the day's files
 };
 
 int parse_number(std::string_view text) {
@@ -62,20 +62,20 @@ Options parse_options(std::span<char *> arguments) {
     if (data_set == data_sets.end())
         throw std::invalid_argument(std::string(usage));
 
-    Options options{.data_set = *data_set, .folder = arguments[1], .files = data_set->files_per_day};
+    Options options{.data_set = *data_set, .folder = arguments[1]};
     for (size_t i = 2; i < arguments.size(); i += 2) {
         const std::string_view name = arguments[i];
         if (name == "--day")
             options.day = parse_day(arguments[i + 1]);
         else if (name == "--seed")
             options.seed = parse_number(arguments[i + 1]);
-        else if (name == "--files")
-            options.files = parse_number(arguments[i + 1]);
+        else if (name == "--percent")
+            options.percent = parse_number(arguments[i + 1]);
         else
             throw std::invalid_argument(std::string(usage));
     }
-    if (options.files > data_set->files_per_day)
-        throw std::invalid_argument(fmt::format("a day has at most {} files", data_set->files_per_day));
+    if (options.percent < 1 || options.percent > 100)
+        throw std::invalid_argument("the percentage of files must be from 1 to 100");
     return options;
 }
 
@@ -86,7 +86,8 @@ void write_day(const Options &options) {
     std::filesystem::create_directories(folder);
 
     const std::optional<InvoiceSize> &invoice_size = options.data_set.invoice_size;
-    for (int index = 0; index < options.files; index++) {
+    const int files = options.data_set.files_per_day * options.percent / 100;
+    for (int index = 0; index < files; index++) {
         // Each file has its own seed, so a part of a day is the first files of the whole day.
         std::seed_seq seed{options.seed, options.data_set.files_per_day, parse_number(date), index};
         Random random(seed);

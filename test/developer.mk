@@ -1,0 +1,20 @@
+# The targets that set up everything they need. docs/development.md describes them and their variables,
+# which reach the scripts through the environment.
+
+# Debian's Python, because its packages are not visible to any other.
+PYTHON ?= /usr/bin/python3
+run_module = PYTHONPATH='$(top)/test' $(PYTHON) -m
+
+SUITE_GOALS = test-unit test-regress test-isolation test-integration test-long
+
+.PHONY: packages test $(SUITE_GOALS)
+.NOTPARALLEL:
+
+packages:
+	@'$(top)/test/install-packages'
+
+test: packages
+	@$(run_module) run_tests unit regress isolation integration
+
+$(SUITE_GOALS): test-%: packages
+	@$(run_module) run_tests $*

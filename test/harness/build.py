@@ -1,0 +1,50 @@
+"""Builds outside the source tree, one folder for each server and set of flags."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from harness import conda
+from harness.environment import BUILD, CHECKOUT, CORES, Unavailable, locked
+
+DEBIAN_PG_CONFIG = Path("/usr/lib/postgresql/15/bin/pg_config")
+
+
+def chosen_pg_config(default_version: int | None = None) -> Path:
+    """The server that PG_CONFIG or CONDA_PG names, else the given conda-forge version, else Debian's."""
+    if name := os.environ.get("PG_CONFIG"):
+        if path := shutil.which(name):
+            return Path(path).absolute()
+        raise Unavailable(f'PG_CONFIG names "{name}", which is not a program')
+    version = os.environ.get("CONDA_PG") or default_version
+    return conda.pg_config(int(version)) if version else DEBIAN_PG_CONFIG
+
+
+def ask_pg_config(pg_config: Path, setting: str) -> str:
+    return subprocess.check_output([pg_config, f"--{setting}"], text=True).strip()
+
+
+class Build:
+    def __init__(self, pg_config: Path, *variables: str):
+        self.pg_config = pg_config
+        self.variables = [f"PG_CONFIG={pg_config}", *variables]
+        self.version = ask_pg_config(pg_config, "version")
+        # make does not notice a change of flags or of server, so each gets a folder of its own.
+        identity = repr((self.version, self.variables, os.environ.get("OPTIMIZE")))
+        self.folder = BUILD / f"pg{self.version.split()[1]}-{hashlib.sha256(identity.encode()).hexdigest()[:6]}"
+
+    def make(self, *arguments: str) -> None:
+        jobs = os.environ.get("JOBS") or CORES
+        command = ["make", "--silent", f"--jobs={jobs}", "-f", CHECKOUT / "Makefile", *self.variables, *arguments]
+        # This is not a recursive make: the outer one's options and job server do not apply.
+        variables = {name: value for name, value in os.environ.items() if name not in ("MAKEFLAGS", "MAKELEVEL")}
+        with locked(self.folder):
+            self.folder.mkdir(exist_ok=True)
+            subprocess.run(command, cwd=self.folder, env=variables, check=True)
+
+    def program(self, name: str) -> Path:
+        """One of the programs of test/programs.mk, brought up to date."""
+        self.make(name)
+        return self.folder / name
