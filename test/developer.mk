@@ -7,7 +7,7 @@ run_module = PYTHONPATH='$(top)/test' $(PYTHON) -m
 
 SUITE_GOALS = test-unit test-regress test-isolation test-integration test-long
 
-.PHONY: packages test $(SUITE_GOALS)
+.PHONY: packages test $(SUITE_GOALS) lint bench demo demo-stop
 .NOTPARALLEL:
 
 packages:
@@ -18,3 +18,16 @@ test: packages
 
 $(SUITE_GOALS): test-%: packages
 	@$(run_module) run_tests $*
+
+lint:
+	@'$(top)/test/install-packages' clang-format clang-tidy git mypy shellcheck
+	@$(run_module) lint
+
+bench: packages
+	@$(run_module) bench
+
+demo: packages
+	@$(run_module) demo start
+
+demo-stop:
+	@$(run_module) demo stop

@@ -1,4 +1,4 @@
-# The C++ programs of the test suite. The main Makefile includes this, so they share its objects and flags.
+# The test suite's C++ programs, and clang-tidy. The main Makefile includes this to share its objects and flags.
 
 objects_of = $(patsubst $(top)/%.cpp,%.o,$(sort $(wildcard $(addprefix $(top)/,$(1)))))
 
@@ -16,5 +16,13 @@ unit_tests: $(UNIT_TEST_OBJS) $(PURE_OBJS)
 
 generate: $(GENERATOR_OBJS)
 	$(CXX) $(OPTIMIZE) -o $@ $^ $(shell pkg-config --libs fmt)
+
+# A stamp follows its object, so only files that were compiled again are checked again.
+.PHONY: tidy
+tidy: $(patsubst %.o,%.tidy,$(OBJS) $(TEST_OBJS))
+
+$(patsubst %.o,%.tidy,$(OBJS) $(TEST_OBJS)): %.tidy: %.o $(top)/.clang-tidy
+	clang-tidy --quiet $(top)/$*.cpp -- $(JSONLAKE_CXXFLAGS) $(SERVER_CXXFLAGS) -Wno-error -fno-caret-diagnostics
+	@touch $@
 
 -include $(TEST_OBJS:.o=.d)
