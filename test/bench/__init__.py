@@ -1,0 +1,1 @@
+"""jsonlake beside stock PostgreSQL and DuckDB. docs/benchmarks.md gives the method."""
