@@ -29,6 +29,9 @@ OPTIMIZE ?= -O3 -g
 JSONLAKE_CXXFLAGS = -std=c++20 $(OPTIMIZE) -Wall -Wextra -Wshadow -Wno-missing-field-initializers $(WERROR) \
 	-fPIC -fvisibility=hidden -fno-strict-aliasing -fwrapv -pthread -I$(top)/src $(LIBRARY_CFLAGS)
 
+# GCC 12 sees an overflow that cannot happen in fmt 9's headers.
+JSONLAKE_CXXFLAGS += -Wno-stringop-overflow
+
 # The server's JIT has nothing to inline from here.
 override with_llvm = no
 
