@@ -94,8 +94,10 @@ public:
             column_.kind = ColumnKind::Query;
         if (column_.kind == ColumnKind::Exists && on_error_.word == Word::Absent)
             on_error_ = {.word = Word::Truth, .value = makeBoolConst(false, false)};
-        column_.on_empty = resolve(on_empty_, "ON EMPTY");
-        column_.on_error = resolve(on_error_, "ON ERROR");
+        check_allowed(on_empty_, "ON EMPTY");
+        check_allowed(on_error_, "ON ERROR");
+        column_.on_empty = resolve(on_empty_);
+        column_.on_error = resolve(on_error_);
     }
 
 private:
@@ -229,10 +231,10 @@ private:
         return {Word::Default, parse_default(reader_.take_until(sees_on))};
     }
 
-    Behavior resolve(const WrittenBehavior &written, const char *clause) {
+    void check_allowed(const WrittenBehavior &written, const char *clause) {
         reader_.blame(written.location);
         if (written.word == Word::Absent || written.word == Word::Error)
-            return {.raises = written.word == Word::Error};
+            return;
 
         const char *choices = nullptr;
         if (column_.kind == ColumnKind::Exists && written.word != Word::Truth)
@@ -244,7 +246,12 @@ private:
         if (choices != nullptr)
             ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
                     errmsg("invalid %s behavior for column \"%s\"", clause, column_.name), errhint("Use %s.", choices));
-        return {.value = written.value == nullptr ? nullptr : behavior_value(written.value, column_)};
+    }
+
+    Behavior resolve(const WrittenBehavior &written) {
+        reader_.blame(written.location);
+        return {.raises = written.word == Word::Error,
+                .value = written.value == nullptr ? nullptr : behavior_value(written.value, column_)};
     }
 
     ClauseReader &reader_;
