@@ -1,0 +1,185 @@
+#include "collection/segment_store.hpp"
+
+#include "pg/batch_inserter.hpp"
+#include "pg/guard.hpp"
+
+extern "C" {
+#include "access/genam.h"
+#include "access/table.h"
+#include "access/toast_internals.h"
+#include "catalog/catalog.h"
+#include "catalog/index.h"
+#include "storage/bufmgr.h"
+#include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
+}
+
+namespace jsonlake::collection {
+namespace {
+
+constexpr AttrNumber id_column = 1;
+constexpr AttrNumber sequence_column = 2;
+constexpr AttrNumber data_column = 3;
+
+// One chunk fills a page: four times as much as PostgreSQL's own, which is why its reader cannot be used.
+constexpr size_t chunk_bytes = MaxHeapTupleSize - MAXALIGN(SizeofHeapTupleHeader) - 2 * sizeof(int32) - VARHDRSZ;
+
+struct ToastTable {
+    Relation table;
+    Relation index;
+};
+
+ToastTable open_toast(Oid toast, LOCKMODE mode) {
+    Relation table = table_open(toast, mode);
+    // While it is being rebuilt concurrently there is a second index, which core's toaster leaves alone too.
+    return {table, index_open(toast_get_valid_index(toast, mode), mode)};
+}
+
+// As in core, a writer keeps its locks, so that a concurrent rebuild of the index waits for it.
+void close_toast(const ToastTable &toast, LOCKMODE mode) {
+    index_close(toast.index, mode);
+    table_close(toast.table, mode);
+}
+
+// Visibility is the referring row's business, and no id is used twice while any chunk of it is left.
+SysScanDesc scan_chunks(const ToastTable &toast, SegmentId id, int32 first_chunk) {
+    std::array<ScanKeyData, 2> keys{};
+    ScanKeyInit(keys.data(), id_column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(id));
+    ScanKeyInit(&keys[1], sequence_column, BTGreaterEqualStrategyNumber, F_INT4GE, Int32GetDatum(first_chunk));
+    return systable_beginscan_ordered(toast.table, toast.index, SnapshotAny, keys.size(), keys.data());
+}
+
+bool is_id_in_use(Oid toast_oid, SegmentId id) {
+    const ToastTable toast = open_toast(toast_oid, AccessShareLock);
+    SysScanDesc scan = scan_chunks(toast, id, 0);
+    const bool found = systable_getnext_ordered(scan, ForwardScanDirection) != nullptr;
+    systable_endscan_ordered(scan);
+    close_toast(toast, AccessShareLock);
+    return found;
+}
+
+// The chunk's bytes, or none if it is not the one expected.
+std::string_view chunk_content(HeapTuple tuple, TupleDesc descriptor, int32 expected_sequence) {
+    if (tuple == nullptr || HeapTupleHasNulls(tuple))
+        return {};
+    bool is_null = false;
+    const Datum sequence = heap_getattr(tuple, sequence_column, descriptor, &is_null);
+    const char *data = DatumGetPointer(heap_getattr(tuple, data_column, descriptor, &is_null));
+    const char *tuple_end = reinterpret_cast<const char *>(tuple->t_data) + tuple->t_len;
+    if (DatumGetInt32(sequence) != expected_sequence || VARATT_IS_EXTENDED(data) || data + VARSIZE(data) != tuple_end)
+        return {};
+    return {VARDATA(data), VARSIZE(data) - VARHDRSZ};
+}
+
+bool read_chunks(const ToastTable &toast, SegmentId id, uint64 offset, std::span<char> into) {
+    auto sequence = static_cast<int32>(offset / chunk_bytes);
+    SysScanDesc scan = scan_chunks(toast, id, sequence);
+    for (size_t skip = offset % chunk_bytes; !into.empty(); skip = 0, ++sequence) {
+        HeapTuple tuple = systable_getnext_ordered(scan, ForwardScanDirection);
+        const std::string_view content = chunk_content(tuple, RelationGetDescr(toast.table), sequence);
+        const size_t wanted = std::min(into.size(), chunk_bytes - skip);
+        if (content.size() < skip + wanted)
+            break;
+        content.copy(into.data(), wanted, skip);
+        into = into.subspan(wanted);
+    }
+    systable_endscan_ordered(scan);
+    return into.empty();
+}
+
+class ToastSource final : public segment::Source {
+public:
+    ToastSource(Oid toast, SegmentId id) : toast_(toast), id_(id) {}
+
+    void read(uint64_t offset, std::span<char> into) override {
+        const bool whole = pg::call([&] {
+            CHECK_FOR_INTERRUPTS();
+            const ToastTable toast = open_toast(toast_, AccessShareLock);
+            const bool read = read_chunks(toast, id_, offset, into);
+            close_toast(toast, NoLock);
+            return read;
+        });
+        segment::require_intact(whole, "a chunk is missing or cut short");
+    }
+
+private:
+    Oid toast_;
+    SegmentId id_;
+};
+
+void insert_chunk(const ToastTable &toast, SegmentId id, int32 sequence, const varlena *data, int options,
+                  BulkInsertState bulk_state) {
+    std::array values{ObjectIdGetDatum(id), Int32GetDatum(sequence), PointerGetDatum(data)};
+    std::array nulls{false, false, false};
+    HeapTuple tuple = heap_form_tuple(RelationGetDescr(toast.table), values.data(), nulls.data());
+    // Not heap_multi_insert, which cannot hide rows from logical decoding.
+    heap_insert(toast.table, tuple, GetCurrentCommandId(true), options | HEAP_INSERT_NO_LOGICAL, bulk_state);
+    index_insert(toast.index, values.data(), nulls.data(), &tuple->t_self, toast.table, UNIQUE_CHECK_YES, false, nullptr);
+    heap_freetuple(tuple);
+}
+
+} // namespace
+
+SegmentId new_segment_id(Relation relation) {
+    const ToastTable toast = open_toast(relation->rd_rel->reltoastrelid, RowExclusiveLock);
+    SegmentId id = InvalidOid;
+    // A rewrite keeps the ids of toasted values, so those of the table that it copies from are taken too.
+    do
+        id = GetNewOidWithIndex(toast.table, RelationGetRelid(toast.index), id_column);
+    while (OidIsValid(relation->rd_toastoid) && is_id_in_use(relation->rd_toastoid, id));
+    close_toast(toast, NoLock);
+    return id;
+}
+
+void write_segment(Relation relation, SegmentId id, const segment::Encoded &encoded, int options,
+                   WriteProgress &progress) {
+    const ToastTable toast = open_toast(relation->rd_rel->reltoastrelid, RowExclusiveLock);
+    BulkInsertState bulk_state = pg::begin_bulk_insert();
+    auto *chunk = static_cast<varlena *>(palloc(VARHDRSZ + chunk_bytes));
+
+    size_t filled = 0;
+    int32 sequence = 0;
+    const auto end_chunk = [&] {
+        CHECK_FOR_INTERRUPTS();
+        SET_VARSIZE(chunk, VARHDRSZ + std::exchange(filled, 0));
+        if (sequence++ == progress.chunks) {
+            insert_chunk(toast, id, progress.chunks, chunk, options, bulk_state);
+            ++progress.chunks;
+        }
+    };
+    for (std::string_view part : encoded.parts) {
+        while (!part.empty()) {
+            const size_t copied = part.copy(VARDATA(chunk) + filled, chunk_bytes - filled);
+            part.remove_prefix(copied);
+            if ((filled += copied) == chunk_bytes)
+                end_chunk();
+        }
+    }
+    if (filled > 0)
+        end_chunk();
+
+    pfree(chunk);
+    FreeBulkInsertState(bulk_state);
+    close_toast(toast, NoLock);
+}
+
+std::unique_ptr<segment::Segment> open_segment(Oid relation, SegmentId id) {
+    const Oid toast = pg::call([&] {
+        Relation table = table_open(relation, AccessShareLock);
+        const Oid found = table->rd_rel->reltoastrelid;
+        table_close(table, AccessShareLock);
+        return found;
+    });
+    return std::make_unique<segment::Segment>(std::make_unique<ToastSource>(toast, id));
+}
+
+int64 toast_bytes(Relation relation) {
+    if (!OidIsValid(relation->rd_rel->reltoastrelid))
+        return 0;
+    Relation toast = table_open(relation->rd_rel->reltoastrelid, AccessShareLock);
+    const int64 pages = RelationGetNumberOfBlocks(toast);
+    table_close(toast, AccessShareLock);
+    return pages * BLCKSZ;
+}
+
+} // namespace jsonlake::collection

@@ -1,0 +1,41 @@
+// Reads the calendar day from a date, a timestamp or an epoch number in a document.
+#pragma once
+
+#include "json/item.hpp"
+
+#include <optional>
+#include <span>
+#include <string>
+
+namespace jsonlake::json {
+
+// Days since 2000-01-01, as PostgreSQL's date counts them.
+using Day = int32_t;
+
+// From this second of the Unix epoch on, a time zone is this many seconds ahead of UTC.
+struct ZoneOffset {
+    int64_t since;
+    int32_t seconds;
+};
+
+class DayFormat {
+public:
+    // `pattern` is empty for ISO 8601, "epoch" or "epoch_ms", "_us" or "_ns", or made of to_char's fields. `zone` is
+    // sorted and not empty. Both must outlive this. Throws if the pattern cannot give a day.
+    DayFormat(std::string_view pattern, std::span<const ZoneOffset> zone);
+
+    // An instant is converted to the zone. A value without an offset is in the zone already.
+    std::optional<Day> read(const Item &value) const;
+
+private:
+    std::optional<Day> day_of_instant(int64_t unix_seconds) const;
+
+    std::string_view pattern_;
+    std::span<const ZoneOffset> zone_;
+    std::optional<int> epoch_digits_; // of a fraction of a second
+};
+
+// YYYY-MM-DD, for the years 1 to 9999.
+std::string format_day(Day day);
+
+} // namespace jsonlake::json

@@ -1,0 +1,96 @@
+#include "pg/batch_inserter.hpp"
+
+#include "pg/memory.hpp"
+
+extern "C" {
+#include "access/hio.h"
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "storage/bufmgr.h"
+#include "utils/snapmgr.h"
+}
+
+namespace jsonlake::pg {
+namespace {
+
+// Enough to fill many pages with one call, and little enough to stay in the processor's cache.
+constexpr size_t max_batch_rows = 1000;
+constexpr size_t max_batch_bytes = size_t{128} * 1024;
+
+} // namespace
+
+BulkInsertState begin_bulk_insert() {
+    BulkInsertState state = GetBulkInsertState();
+    FreeAccessStrategy(state->strategy);
+    state->strategy = nullptr;
+    return state;
+}
+
+BatchInserter::BatchInserter(Relation relation, Observer observer)
+    : relation_(relation), observer_(observer), command_(GetCurrentCommandId(true)), estate_(CreateExecutorState()),
+      result_(makeNode(ResultRelInfo)), bulk_state_(begin_bulk_insert()),
+      stored_row_(table_slot_create(relation, &estate_->es_tupleTable)),
+      batch_context_(AllocSetContextCreate(estate_->es_query_cxt, "jsonlake rows", 2 * max_batch_bytes,
+                                           2 * max_batch_bytes, ALLOCSET_DEFAULT_MAXSIZE)),
+      slots_(allocate_array<TupleTableSlot *>(max_batch_rows)) {
+    InitResultRelInfo(result_, relation, 0, nullptr, 0);
+    ExecOpenIndices(result_, false);
+}
+
+void BatchInserter::add(Datum *values, bool *nulls) {
+    TupleDesc descriptor = RelationGetDescr(relation_);
+    TupleTableSlot *&slot = slots_[rows_++];
+    MemoryContext caller_context = MemoryContextSwitchTo(estate_->es_query_cxt);
+    // These slots only carry tuples. One with a descriptor would pin it, which is slow to undo for so many.
+    if (slot == nullptr)
+        slot = MakeTupleTableSlot(nullptr, &TTSOpsHeapTuple);
+
+    MemoryContextSwitchTo(batch_context_);
+    HeapTuple tuple = heap_form_tuple(descriptor, values, nulls);
+    MemoryContextSwitchTo(caller_context);
+
+    // Claiming to own the tuple keeps heap from copying it. flush() takes the claim back.
+    reinterpret_cast<HeapTupleTableSlot *>(slot)->tuple = tuple;
+    slot->tts_flags = TTS_FLAG_SHOULDFREE;
+
+    bytes_ += tuple->t_len;
+    if (rows_ == max_batch_rows || bytes_ >= max_batch_bytes)
+        flush();
+}
+
+void BatchInserter::add_index_entries(ItemPointer tid) {
+    table_tuple_fetch_row_version(relation_, tid, SnapshotAny, stored_row_);
+#if PG_VERSION_NUM >= 160000
+    ExecInsertIndexTuples(result_, stored_row_, estate_, false, false, nullptr, NIL, false);
+#else
+    ExecInsertIndexTuples(result_, stored_row_, estate_, false, false, nullptr, NIL);
+#endif
+    ResetPerTupleExprContext(estate_);
+}
+
+void BatchInserter::flush() {
+    CHECK_FOR_INTERRUPTS();
+    MemoryContext caller_context = MemoryContextSwitchTo(batch_context_);
+    heap_multi_insert(relation_, slots_.data(), static_cast<int>(rows_), command_, 0, bulk_state_);
+    for (TupleTableSlot *slot : slots_.first(rows_)) {
+        slot->tts_flags = TTS_FLAG_EMPTY;
+        if (result_->ri_NumIndices > 0)
+            add_index_entries(&slot->tts_tid);
+        if (observer_ != nullptr)
+            observer_(relation_, &slot->tts_tid);
+    }
+    MemoryContextSwitchTo(caller_context);
+    MemoryContextReset(batch_context_);
+    rows_ = bytes_ = 0;
+}
+
+void BatchInserter::finish() {
+    if (rows_ > 0)
+        flush();
+    FreeBulkInsertState(bulk_state_);
+    ExecCloseIndices(result_);
+    ExecResetTupleTable(estate_->es_tupleTable, false);
+    FreeExecutorState(estate_);
+}
+
+} // namespace jsonlake::pg

@@ -1,0 +1,47 @@
+// Appends ready-made rows to a table whose main fork is heap, and to its indexes.
+#pragma once
+
+#include "pg/postgres.hpp"
+
+#include <span>
+
+extern "C" {
+#include "access/heapam.h"
+#include "nodes/execnodes.h"
+}
+
+namespace jsonlake::pg {
+
+// Checks no constraints but those of indexes, and fires no triggers. Lives in the current memory context.
+class BatchInserter {
+public:
+    // Told where each row went.
+    using Observer = void (*)(Relation, ItemPointer);
+
+    explicit BatchInserter(Relation relation, Observer observer = nullptr);
+
+    // Copies the values.
+    void add(Datum *values, bool *nulls);
+    void finish();
+
+private:
+    void flush();
+    void add_index_entries(ItemPointer tid);
+
+    Relation relation_;
+    Observer observer_;
+    CommandId command_;
+    EState *estate_;
+    ResultRelInfo *result_;
+    BulkInsertState bulk_state_;
+    TupleTableSlot *stored_row_;
+    MemoryContext batch_context_;
+    std::span<TupleTableSlot *> slots_;
+    size_t rows_ = 0;
+    size_t bytes_ = 0;
+};
+
+// For many heap_insert calls. It has no ring of buffers: a ring flushes the WAL each time it comes round.
+BulkInsertState begin_bulk_insert();
+
+} // namespace jsonlake::pg

@@ -1,0 +1,33 @@
+// Small questions to the system catalogs.
+#pragma once
+
+#include "pg/postgres.hpp"
+
+#include <string_view>
+
+extern "C" {
+#include "nodes/primnodes.h"
+#include "utils/acl.h"
+}
+
+namespace jsonlake::pg {
+
+// Quoted, and with its schema.
+const char *qualified_name(Oid relation);
+const char *quoted_column_name(Oid relation, AttrNumber column);
+
+Oid relation_owner(Oid relation);
+
+void require_owner(Oid relation);
+void require_privilege(Oid relation, AclMode privilege);
+
+// Whether `function` is this C function of the library. Unlike its name, only a superuser can fake that.
+bool is_own_function(Oid function, std::string_view symbol);
+
+// The call, if `node` is one of that function.
+FuncExpr *as_own_call(Node *node, std::string_view symbol);
+
+// Looks through casts that change no bytes.
+Node *without_relabels(Node *node);
+
+} // namespace jsonlake::pg

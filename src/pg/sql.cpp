@@ -1,0 +1,34 @@
+#include "pg/sql.hpp"
+
+#include "pg/memory.hpp"
+
+extern "C" {
+#include "executor/spi.h"
+}
+
+namespace jsonlake::pg {
+
+void execute(const char *sql, std::initializer_list<Argument> arguments, Snapshot snapshot) {
+    SPI_connect();
+    const std::span<Oid> types = allocate_array<Oid>(arguments.size());
+    const std::span<Datum> values = allocate_array<Datum>(arguments.size());
+    int count = 0;
+    for (const Argument &argument : arguments) {
+        types[count] = argument.type;
+        values[count++] = argument.value;
+    }
+
+    const int result = snapshot == nullptr
+                           ? SPI_execute_with_args(sql, count, types.data(), values.data(), nullptr, false, 0)
+                           : SPI_execute_snapshot(SPI_prepare(sql, count, types.data()), values.data(), nullptr,
+                                                  snapshot, InvalidSnapshot, false, true, 0);
+    if (result < 0)
+        elog(ERROR, "could not execute \"%s\": %s", sql, SPI_result_code_string(result));
+    SPI_finish();
+}
+
+void set_locally(const char *setting, const char *value) {
+    set_config_option(setting, value, PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+}
+
+} // namespace jsonlake::pg
