@@ -27,18 +27,21 @@ constexpr size_t chunk_bytes = MaxHeapTupleSize - MAXALIGN(SizeofHeapTupleHeader
 struct ToastTable {
     Relation table;
     Relation index;
+    std::span<Relation> all_indexes; // more than one during REINDEX CONCURRENTLY
 };
 
 ToastTable open_toast(Oid toast, LOCKMODE mode) {
     Relation table = table_open(toast, mode);
-    // While it is being rebuilt concurrently there is a second index, which core's toaster leaves alone too.
-    return {table, index_open(toast_get_valid_index(toast, mode), mode)};
+    Relation *indexes = nullptr;
+    int count = 0;
+    const int valid = toast_open_indexes(table, mode, &indexes, &count);
+    return {table, indexes[valid], std::span(indexes, count)};
 }
 
-// As in core, a writer keeps its locks, so that a concurrent rebuild of the index waits for it.
-void close_toast(const ToastTable &toast, LOCKMODE mode) {
-    index_close(toast.index, mode);
-    table_close(toast.table, mode);
+// As in core, the locks are kept, so that a concurrent rebuild of the index waits for this transaction.
+void close_toast(const ToastTable &toast) {
+    toast_close_indexes(toast.all_indexes.data(), static_cast<int>(toast.all_indexes.size()), NoLock);
+    table_close(toast.table, NoLock);
 }
 
 // Visibility is the referring row's business, and no id is used twice while any chunk of it is left.
@@ -54,7 +57,7 @@ bool is_id_in_use(Oid toast_oid, SegmentId id) {
     SysScanDesc scan = scan_chunks(toast, id, 0);
     const bool found = systable_getnext_ordered(scan, ForwardScanDirection) != nullptr;
     systable_endscan_ordered(scan);
-    close_toast(toast, AccessShareLock);
+    close_toast(toast);
     return found;
 }
 
@@ -96,7 +99,7 @@ public:
             CHECK_FOR_INTERRUPTS();
             const ToastTable toast = open_toast(toast_, AccessShareLock);
             const bool read = read_chunks(toast, id_, offset, into);
-            close_toast(toast, NoLock);
+            close_toast(toast);
             return read;
         });
         segment::require_intact(whole, "a chunk is missing or cut short");
@@ -114,7 +117,9 @@ void insert_chunk(const ToastTable &toast, SegmentId id, int32 sequence, const v
     HeapTuple tuple = heap_form_tuple(RelationGetDescr(toast.table), values.data(), nulls.data());
     // Not heap_multi_insert, which cannot hide rows from logical decoding.
     heap_insert(toast.table, tuple, GetCurrentCommandId(true), options | HEAP_INSERT_NO_LOGICAL, bulk_state);
-    index_insert(toast.index, values.data(), nulls.data(), &tuple->t_self, toast.table, UNIQUE_CHECK_YES, false, nullptr);
+    for (Relation index : toast.all_indexes)
+        if (index->rd_index->indisready)
+            index_insert(index, values.data(), nulls.data(), &tuple->t_self, toast.table, UNIQUE_CHECK_YES, false, nullptr);
     heap_freetuple(tuple);
 }
 
@@ -127,7 +132,7 @@ SegmentId new_segment_id(Relation relation) {
     do
         id = GetNewOidWithIndex(toast.table, RelationGetRelid(toast.index), id_column);
     while (OidIsValid(relation->rd_toastoid) && is_id_in_use(relation->rd_toastoid, id));
-    close_toast(toast, NoLock);
+    close_toast(toast);
     return id;
 }
 
@@ -160,7 +165,7 @@ void write_segment(Relation relation, SegmentId id, const segment::Encoded &enco
 
     pfree(chunk);
     FreeBulkInsertState(bulk_state);
-    close_toast(toast, NoLock);
+    close_toast(toast);
 }
 
 std::unique_ptr<segment::Segment> open_segment(Oid relation, SegmentId id) {

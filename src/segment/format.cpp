@@ -14,7 +14,8 @@ uint32_t checksum(std::string_view bytes) {
 }
 
 void throw_corrupted(const char *problem) {
-    throw Error(sqlstate::data_corrupted, fmt::format("segment is corrupted: {}", problem));
+    throw Error(sqlstate::data_corrupted, fmt::format("segment is corrupted: {}", problem), {},
+                "jsonlake.verify() lists what is damaged.");
 }
 
 void put_varint(Bytes &out, uint64_t value) {

@@ -1,0 +1,211 @@
+#include "collection/bulk_writer.hpp"
+
+#include "collection/segment_store.hpp"
+#include "error.hpp"
+#include "pg/memory.hpp"
+#include "pg/relation_cache.hpp"
+
+#include <map>
+
+extern "C" {
+#include "access/detoast.h"
+#include "access/genam.h"
+#include "access/heapam.h"
+#include "catalog/index.h"
+#include "catalog/pg_am.h"
+}
+
+namespace jsonlake::collection {
+
+int load_memory_kb;
+
+namespace {
+
+// A command that nobody has announced counts as bulk once it has written this much.
+constexpr uint64 bulk_rows = 100;
+constexpr uint64 bulk_bytes = uint64{2} << 20;
+
+constexpr size_t bytes_between_memory_checks = size_t{1} << 20;
+
+struct Pending {
+    SegmentId id;
+    int owner_level; // of the oldest subtransaction with rows in it
+    CommandId command;
+    std::unique_ptr<segment::Builder> builder; // null once encoded, or if a failure has spoilt it
+    std::optional<segment::Encoded> encoded;
+    WriteProgress progress;
+    size_t memory_bytes = 0;
+    bool has_grown = false;
+};
+
+struct Command {
+    CommandId id = InvalidCommandId;
+    uint64 rows = 0;
+    uint64 bytes = 0;
+};
+
+std::map<Oid, Pending> pending; // by relation
+size_t bytes_since_memory_check = 0;
+json::Tape tape;
+
+Command current_command;
+CommandId expected_bulk_command = InvalidCommandId;
+// A command that reads its own rows back as it goes would write a segment for each.
+CommandId rereading_command = InvalidCommandId;
+
+// Other backends evaluate such an index for rows that are not committed, and could not read a pending segment.
+bool has_index_on_unfinished_rows(Relation relation) {
+    const AttrNumber document = document_column(RelationGetDescr(relation));
+    bool found = false;
+    ListCell *cell = nullptr;
+    foreach (cell, RelationGetIndexList(relation)) {
+        Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+        const IndexInfo *info = BuildIndexInfo(index);
+        const AttrNumber *end = info->ii_IndexAttrNumbers + info->ii_NumIndexAttrs;
+        const bool may_read_document = info->ii_Expressions != NIL || info->ii_Predicate != NIL ||
+                                       std::find(info->ii_IndexAttrNumbers, end, document) != end;
+        found |= may_read_document && (info->ii_Unique || info->ii_ExclusionOps != nullptr || info->ii_Am == BRIN_AM_OID);
+        index_close(index, AccessShareLock);
+    }
+    return found;
+}
+
+pg::RelationCache<bool> indexes_unfinished_rows(has_index_on_unfinished_rows, false);
+
+void encode(Pending &segment) {
+    if (segment.encoded)
+        return;
+    if (!segment.builder)
+        throw Error(sqlstate::internal_error, "could not write a segment after an earlier failure");
+    segment.encoded = std::exchange(segment.builder, nullptr)->finish();
+}
+
+void flush(Oid relation) {
+    Pending &segment = pending.find(relation)->second;
+    pg::entry([&] { encode(segment); });
+
+    // A deeper subtransaction may abort and leave the rows. Frozen chunks outlive it.
+    const int options = GetCurrentTransactionNestLevel() > segment.owner_level ? HEAP_INSERT_FROZEN : 0;
+    Relation table = table_open(relation, NoLock);
+    write_segment(table, segment.id, *segment.encoded, options, segment.progress); // NOLINT(bugprone-unchecked-optional-access)
+    table_close(table, NoLock);
+    pending.erase(relation);
+}
+
+void keep_within_memory() {
+    size_t total = 0;
+    for (auto &[relation, segment] : pending) {
+        if (std::exchange(segment.has_grown, false) && segment.builder)
+            segment.memory_bytes = segment.builder->memory_bytes();
+        total += segment.memory_bytes;
+    }
+    while (total > static_cast<size_t>(load_memory_kb) * 1024) {
+        const auto largest =
+            std::ranges::max_element(pending, {}, [](const auto &entry) { return entry.second.memory_bytes; });
+        total -= largest->second.memory_bytes;
+        flush(largest->first);
+    }
+}
+
+Pending &pending_for(Relation relation, CommandId command) {
+    const Oid oid = RelationGetRelid(relation);
+    if (const auto found = pending.find(oid); found != pending.end()) {
+        if (found->second.builder && !found->second.builder->full())
+            return found->second;
+        flush(oid);
+    }
+    const SegmentId id = new_segment_id(relation);
+    return *pg::entry([&] {
+        Pending segment{id, GetCurrentTransactionNestLevel(), command, std::make_unique<segment::Builder>()};
+        return &pending.emplace(oid, std::move(segment)).first->second;
+    });
+}
+
+bool read_onto_tape(std::string_view jsonb) {
+    try {
+        tape.clear();
+        tape.add_jsonb(json::JsonbView(jsonb));
+        return true;
+    } catch (const Error &) { // nested too deeply
+        return false;
+    }
+}
+
+uint32 add_tape(Pending &segment, size_t source_bytes) {
+    std::unique_ptr<segment::Builder> builder = std::move(segment.builder);
+    builder->add(tape.root(), source_bytes);
+    segment.builder = std::move(builder);
+    segment.has_grown = true;
+    return segment.builder->documents() - 1;
+}
+
+} // namespace
+
+void expect_bulk_write(CommandId command) {
+    expected_bulk_command = command;
+}
+
+bool wants_shredding(Relation relation, CommandId command, Datum jsonb) {
+    // Logical decoding would send the reference. A table that is being rewritten sends nothing.
+    if (RelationIsLogicallyLogged(relation) && !OidIsValid(relation->rd_rel->relrewrite))
+        return false;
+
+    if (command != current_command.id)
+        current_command = {command};
+    if (command != expected_bulk_command && ++current_command.rows <= bulk_rows && current_command.bytes < bulk_bytes) {
+        current_command.bytes += toast_raw_datum_size(jsonb);
+        return false;
+    }
+    return command != rereading_command && !indexes_unfinished_rows.get(relation);
+}
+
+std::optional<Reference> shred(Relation relation, CommandId command, Datum jsonb) {
+    if (bytes_since_memory_check >= bytes_between_memory_checks) {
+        bytes_since_memory_check = 0;
+        keep_within_memory();
+    }
+    // Detoasting may read, and so flush, a pending segment.
+    varlena *whole = PG_DETOAST_DATUM_PACKED(jsonb);
+    const std::string_view bytes = pg::varlena_bytes(PointerGetDatum(whole));
+
+    std::optional<Reference> reference;
+    if (pg::entry([&] { return read_onto_tape(bytes); })) {
+        Pending &segment = pending_for(relation, command);
+        reference = {segment.id, pg::entry([&] { return add_tape(segment, bytes.size()); })};
+        bytes_since_memory_check += bytes.size();
+    }
+    if (PointerGetDatum(whole) != jsonb)
+        pfree(whole);
+    return reference;
+}
+
+void flush_pending_segments(CommandId since) {
+    for (auto next = pending.begin(); next != pending.end();)
+        if (const auto &[relation, segment] = *next++; segment.command >= since)
+            flush(relation);
+}
+
+void flush_pending_segment(Oid relation) {
+    if (pending.contains(relation))
+        flush(relation);
+}
+
+void make_segment_readable(Oid relation, SegmentId id) {
+    if (const auto found = pending.find(relation); found != pending.end() && found->second.id == id) {
+        rereading_command = found->second.command;
+        flush(relation);
+    }
+}
+
+void end_pending_segments(int level, bool committed) {
+    if (!committed)
+        std::erase_if(pending, [level](const auto &entry) { return entry.second.owner_level >= level; });
+    for (auto &[relation, segment] : pending)
+        segment.owner_level = std::min(segment.owner_level, level - 1);
+    if (level == 1) {
+        current_command = {};
+        expected_bulk_command = rereading_command = InvalidCommandId;
+    }
+}
+
+} // namespace jsonlake::collection

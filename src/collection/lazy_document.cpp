@@ -1,0 +1,116 @@
+#include "collection/lazy_document.hpp"
+
+#include "collection/bulk_writer.hpp"
+#include "collection/segment_store.hpp"
+#include "pg/guard.hpp"
+#include "segment/value.hpp"
+
+#include <list>
+
+namespace jsonlake::collection {
+namespace {
+
+constexpr size_t max_cached_segments = 20;
+constexpr size_t cached_string_bytes = size_t{2} << 20;
+
+// A row's size is asked for before its bytes, and a join has several rows in hand at once.
+constexpr size_t max_built_documents = 4;
+
+struct CachedSegment {
+    Oid relation;
+    SegmentId id;
+    std::unique_ptr<segment::Segment> segment;
+};
+
+struct BuiltDocument {
+    Oid relation = InvalidOid;
+    Reference reference{};
+    json::Bytes varlena;
+};
+
+// Most recently used first.
+std::list<CachedSegment> cached_segments;
+std::list<BuiltDocument> built_documents;
+
+template <class Entry, class Matches>
+bool move_to_front(std::list<Entry> &entries, Matches matches) {
+    const auto found = std::ranges::find_if(entries, matches);
+    if (found == entries.end())
+        return false;
+    entries.splice(entries.begin(), entries, found);
+    return true;
+}
+
+std::string_view build(const LazyDocument &document) {
+    const Reference reference = document.reference;
+    const auto matches = [&](const BuiltDocument &built) {
+        return built.reference.row == reference.row && built.reference.segment == reference.segment &&
+               built.relation == document.relation;
+    };
+    if (move_to_front(built_documents, matches))
+        return built_documents.front().varlena.view();
+
+    segment::Segment &segment = cached_segment(document.relation, reference.segment);
+    segment::require_intact(reference.row < segment.documents(), "a row refers past its end");
+    segment.trim(cached_string_bytes);
+
+    if (built_documents.size() < max_built_documents)
+        built_documents.emplace_back();
+    built_documents.splice(built_documents.begin(), built_documents, std::prev(built_documents.end()));
+    BuiltDocument &built = built_documents.front();
+    built.relation = InvalidOid;
+    built.varlena.resize(VARHDRSZ);
+    segment::assemble(segment::Value(segment.root(), reference.row), built.varlena);
+    SET_VARSIZE(built.varlena.data(), built.varlena.size());
+    built.relation = document.relation;
+    built.reference = reference;
+    return built.varlena.view();
+}
+
+std::string_view flat_bytes(ExpandedObjectHeader *header) {
+    return pg::entry([&] { return build(*reinterpret_cast<const LazyDocument *>(header)); });
+}
+
+const ExpandedObjectMethods methods{
+    .get_flat_size = [](ExpandedObjectHeader *header) -> Size { return flat_bytes(header).size(); },
+    .flatten_into = [](ExpandedObjectHeader *header, void *result,
+                       Size size) { flat_bytes(header).copy(static_cast<char *>(result), size); },
+};
+
+} // namespace
+
+Datum LazyDocument::point_at(Oid in_relation, Reference at) {
+    EOH_init_header(&header, &methods, nullptr);
+    relation = in_relation;
+    reference = at;
+    return PointerGetDatum(header.eoh_ro_ptr);
+}
+
+const LazyDocument *LazyDocument::from(Datum datum) {
+    if (!VARATT_IS_EXTERNAL_EXPANDED(DatumGetPointer(datum)))
+        return nullptr;
+    const ExpandedObjectHeader *header = DatumGetEOHP(datum);
+    return header->eoh_methods == &methods ? reinterpret_cast<const LazyDocument *>(header) : nullptr;
+}
+
+std::unique_ptr<segment::Segment> open_own_segment(Oid relation, SegmentId id) {
+    pg::call([&] { make_segment_readable(relation, id); });
+    return open_segment(relation, id);
+}
+
+segment::Segment &cached_segment(Oid relation, SegmentId id) {
+    const auto matches = [&](const CachedSegment &cached) { return cached.id == id && cached.relation == relation; };
+    if (!move_to_front(cached_segments, matches)) {
+        cached_segments.push_front({relation, id, open_own_segment(relation, id)});
+        if (cached_segments.size() > max_cached_segments)
+            cached_segments.pop_back();
+    }
+    return *cached_segments.front().segment;
+}
+
+void forget_cached_segments() {
+    cached_segments.clear();
+    built_documents.clear();
+}
+
+} // namespace jsonlake::collection

@@ -1,0 +1,35 @@
+// A jsonb datum that is built from its segment only when something reads it.
+#pragma once
+
+#include "collection/reference.hpp"
+#include "segment/reader.hpp"
+
+extern "C" {
+#include "utils/expandeddatum.h"
+}
+
+namespace jsonlake::collection {
+
+// A read-only expanded object. It owns nothing, and whoever keeps the value flattens it.
+struct LazyDocument {
+    ExpandedObjectHeader header;
+    Oid relation;
+    Reference reference;
+
+    // The datum lasts until this object changes.
+    Datum point_at(Oid in_relation, Reference at);
+
+    // Null for any other datum.
+    static const LazyDocument *from(Datum datum);
+};
+
+// As open_segment, and also for a segment that this backend has yet to write.
+std::unique_ptr<segment::Segment> open_own_segment(Oid relation, SegmentId id);
+
+// From a cache. Lasts until the next use of any lazy document.
+segment::Segment &cached_segment(Oid relation, SegmentId id);
+
+// At the end of a transaction, which is as long as the ids in the cache are known to mean the same.
+void forget_cached_segments();
+
+} // namespace jsonlake::collection

@@ -1,0 +1,116 @@
+// Sampling for ANALYZE.
+#include "collection/access_method.hpp"
+#include "collection/slot.hpp"
+#include "json/jsonb_writer.hpp"
+#include "pg/memory.hpp"
+#include "pg/relation_cache.hpp"
+
+extern "C" {
+#include "access/genam.h"
+#include "access/heapam.h"
+#include "catalog/partition.h"
+#include "commands/vacuum.h"
+#include "storage/bufmgr.h"
+}
+
+namespace jsonlake::collection {
+namespace {
+
+// ANALYZE holds its whole sample in memory, where a heap table has only pointers to large values. It ignores all but
+// the number of values that are wider than this.
+constexpr size_t analyzed_width = 1024;
+
+// Where expressions need the real documents, fewer are sampled, so that a row of the table averages this much.
+constexpr uint64 sampled_bytes_per_row = 4096;
+
+bool has_statistics_objects(Oid oid) {
+    Relation relation = table_open(oid, AccessShareLock);
+    const bool found = RelationGetStatExtList(relation) != NIL;
+    table_close(relation, AccessShareLock);
+    return found;
+}
+
+bool derive_has_analyzed_expressions(Relation relation) {
+    bool found = has_statistics_objects(RelationGetRelid(relation));
+    if (relation->rd_rel->relispartition)
+        found |= has_statistics_objects(get_partition_parent(RelationGetRelid(relation), true));
+    ListCell *cell = nullptr;
+    foreach (cell, RelationGetIndexList(relation)) {
+        Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+        found |= RelationGetIndexExpressions(index) != NIL || RelationGetIndexPredicate(index) != NIL;
+        index_close(index, AccessShareLock);
+    }
+    return found;
+}
+
+pg::RelationCache<bool> has_analyzed_expressions(derive_has_analyzed_expressions, true);
+
+Datum too_wide_document() {
+    static const json::Bytes varlena = [] {
+        json::Bytes bytes;
+        bytes.resize(VARHDRSZ);
+        json::JsonbWriter::scalar_root(bytes).add_string(std::string(analyzed_width, ' '));
+        SET_VARSIZE(bytes.data(), bytes.size());
+        return bytes;
+    }();
+    return PointerGetDatum(varlena.data());
+}
+
+// Returns false to leave the row out of the sample. It has been counted all the same.
+bool prepare_for_sample(Relation relation, Slot &slot, double live_rows) {
+    if (slot.document_column == InvalidAttrNumber)
+        return true;
+    slot_getallattrs(slot.outer());
+    Datum &datum = slot.outer()->tts_values[slot.document_column - 1];
+    const LazyDocument *document = slot.outer()->tts_isnull[slot.document_column - 1] ? nullptr : LazyDocument::from(datum);
+    if (document == nullptr)
+        return true;
+
+    const uint64 average_bytes = pg::entry([&] {
+        const segment::Segment &segment = cached_segment(document->relation, document->reference.segment);
+        return segment.source_bytes() / std::max(segment.documents(), 1U);
+    });
+    if (average_bytes <= 2 * analyzed_width)
+        return true;
+    if (has_analyzed_expressions.get(relation))
+        return static_cast<uint64>(live_rows - 1) % (average_bytes / sampled_bytes_per_row + 1) == 0;
+    datum = pg::entry(too_wide_document);
+    return true;
+}
+
+// Heap keeps the page locked from one call to the next, but reading a segment takes other locks.
+void lock_page(TableScanDesc scan, int mode) {
+    LockBuffer(reinterpret_cast<HeapScanDesc>(scan)->rs_cbuf, mode);
+}
+
+template <class... Rest>
+bool scan_analyze_next_block(TableScanDesc scan, Rest... rest) {
+    const bool found = GetHeapamTableAmRoutine()->scan_analyze_next_block(scan, rest...);
+    if (found)
+        lock_page(scan, BUFFER_LOCK_UNLOCK);
+    return found;
+}
+
+bool scan_analyze_next_tuple(TableScanDesc scan, TransactionId oldest_xmin, double *live_rows, double *dead_rows,
+                             TupleTableSlot *outer) {
+    Slot &slot = Slot::of(outer);
+    TupleTableSlot *inner = slot.inner();
+    do {
+        lock_page(scan, BUFFER_LOCK_SHARE);
+        const bool found = GetHeapamTableAmRoutine()->scan_analyze_next_tuple(scan, oldest_xmin, live_rows, dead_rows, inner);
+        slot.show_inner();
+        if (!found)
+            return false;
+        lock_page(scan, BUFFER_LOCK_UNLOCK);
+    } while (!prepare_for_sample(scan->rs_rd, slot, *live_rows));
+    return true;
+}
+
+} // namespace
+
+void install_statistics_callbacks(TableAmRoutine &routine) {
+    routine.scan_analyze_next_block = scan_analyze_next_block;
+    routine.scan_analyze_next_tuple = scan_analyze_next_tuple;
+}
+
+} // namespace jsonlake::collection
