@@ -19,6 +19,7 @@ constexpr std::string_view character_not_in_repertoire = "22021";
 constexpr std::string_view invalid_parameter_value = "22023";
 constexpr std::string_view invalid_text_representation = "22P02";
 constexpr std::string_view untranslatable_character = "22P05";
+constexpr std::string_view check_violation = "23514";
 constexpr std::string_view invalid_authorization_specification = "28000";
 constexpr std::string_view insufficient_privilege = "42501";
 constexpr std::string_view wrong_object_type = "42809";

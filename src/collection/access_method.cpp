@@ -2,7 +2,7 @@
 
 #include "collection/bulk_writer.hpp"
 #include "collection/slot.hpp"
-#include "pg/guard.hpp"
+#include "pg/memory.hpp"
 
 #include <algorithm>
 #include <span>
@@ -97,7 +97,7 @@ void tuple_insert(Relation relation, TupleTableSlot *slot, CommandId command, in
 void multi_insert(Relation relation, TupleTableSlot **slots, int count, CommandId command, int options,
                   BulkInsertState bulk_state) {
     expect_bulk_write(command);
-    auto **stored = static_cast<TupleTableSlot **>(palloc_array(void *, count));
+    auto **stored = pg::allocate_array<TupleTableSlot *>(count).data();
     for (int i = 0; i < count; ++i)
         stored[i] = begin_store(relation, slots[i], command);
     heap().multi_insert(relation, stored, count, command, options, bulk_state);

@@ -115,8 +115,9 @@ Pending &pending_for(Relation relation, CommandId command) {
         flush(oid);
     }
     const SegmentId id = new_segment_id(relation);
+    const bool compacted = command == compaction_command;
     return *pg::entry([&] {
-        Pending segment{id, GetCurrentTransactionNestLevel(), command, std::make_unique<segment::Builder>()};
+        Pending segment{id, GetCurrentTransactionNestLevel(), command, std::make_unique<segment::Builder>(compacted)};
         return &pending.emplace(oid, std::move(segment)).first->second;
     });
 }

@@ -3,7 +3,6 @@
 #include "collection/bulk_writer.hpp"
 #include "collection/segment_store.hpp"
 #include "pg/guard.hpp"
-#include "segment/value.hpp"
 
 #include <list>
 
@@ -50,17 +49,13 @@ std::string_view build(const LazyDocument &document) {
     if (move_to_front(built_documents, matches))
         return built_documents.front().varlena.view();
 
-    segment::Segment &segment = cached_segment(document.relation, reference.segment);
-    segment::require_intact(reference.row < segment.documents(), "a row refers past its end");
-    segment.trim(cached_string_bytes);
-
     if (built_documents.size() < max_built_documents)
         built_documents.emplace_back();
     built_documents.splice(built_documents.begin(), built_documents, std::prev(built_documents.end()));
     BuiltDocument &built = built_documents.front();
     built.relation = InvalidOid;
     built.varlena.resize(VARHDRSZ);
-    segment::assemble(segment::Value(segment.root(), reference.row), built.varlena);
+    segment::assemble(document.value(), built.varlena);
     SET_VARSIZE(built.varlena.data(), built.varlena.size());
     built.relation = document.relation;
     built.reference = reference;
@@ -84,6 +79,12 @@ Datum LazyDocument::point_at(Oid in_relation, Reference at) {
     relation = in_relation;
     reference = at;
     return PointerGetDatum(header.eoh_ro_ptr);
+}
+
+segment::Value LazyDocument::value() const {
+    segment::Segment &segment = cached_segment(relation, reference.segment);
+    segment.trim(cached_string_bytes);
+    return {segment.root(), segment.checked_row(reference.row)};
 }
 
 const LazyDocument *LazyDocument::from(Datum datum) {

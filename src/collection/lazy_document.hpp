@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collection/reference.hpp"
-#include "segment/reader.hpp"
+#include "segment/value.hpp"
 
 extern "C" {
 #include "utils/expandeddatum.h"
@@ -18,6 +18,9 @@ struct LazyDocument {
 
     // The datum lasts until this object changes.
     Datum point_at(Oid in_relation, Reference at);
+
+    // Lasts until the next use of any lazy document. Throws, and never longjmps.
+    segment::Value value() const;
 
     // Null for any other datum.
     static const LazyDocument *from(Datum datum);

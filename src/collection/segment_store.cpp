@@ -28,6 +28,7 @@ struct ToastTable {
     Relation table;
     Relation index;
     std::span<Relation> all_indexes; // more than one during REINDEX CONCURRENTLY
+    LOCKMODE mode;
 };
 
 ToastTable open_toast(Oid toast, LOCKMODE mode) {
@@ -35,13 +36,14 @@ ToastTable open_toast(Oid toast, LOCKMODE mode) {
     Relation *indexes = nullptr;
     int count = 0;
     const int valid = toast_open_indexes(table, mode, &indexes, &count);
-    return {table, indexes[valid], std::span(indexes, count)};
+    return {table, indexes[valid], std::span(indexes, count), mode};
 }
 
-// As in core, the locks are kept, so that a concurrent rebuild of the index waits for this transaction.
+// As in core, a writer keeps its locks, so that a concurrent rebuild of the index waits for this transaction.
 void close_toast(const ToastTable &toast) {
-    toast_close_indexes(toast.all_indexes.data(), static_cast<int>(toast.all_indexes.size()), NoLock);
-    table_close(toast.table, NoLock);
+    const LOCKMODE released = toast.mode == AccessShareLock ? AccessShareLock : NoLock;
+    toast_close_indexes(toast.all_indexes.data(), static_cast<int>(toast.all_indexes.size()), released);
+    table_close(toast.table, released);
 }
 
 // Visibility is the referring row's business, and no id is used twice while any chunk of it is left.
@@ -176,6 +178,26 @@ std::unique_ptr<segment::Segment> open_segment(Oid relation, SegmentId id) {
         return found;
     });
     return std::make_unique<segment::Segment>(std::make_unique<ToastSource>(toast, id));
+}
+
+int64 count_toast_values(Relation relation) {
+    const ToastTable toast = open_toast(relation->rd_rel->reltoastrelid, AccessShareLock);
+    int64 count = 0;
+    for (Datum id = ObjectIdGetDatum(InvalidOid);; ++count) {
+        CHECK_FOR_INTERRUPTS();
+        ScanKeyData key;
+        ScanKeyInit(&key, id_column, BTGreaterStrategyNumber, F_OIDGT, id);
+        SysScanDesc scan = systable_beginscan_ordered(toast.table, toast.index, SnapshotAny, 1, &key);
+        HeapTuple next = systable_getnext_ordered(scan, ForwardScanDirection);
+        bool is_null = next == nullptr;
+        if (next != nullptr)
+            id = heap_getattr(next, id_column, RelationGetDescr(toast.table), &is_null);
+        systable_endscan_ordered(scan);
+        if (is_null)
+            break;
+    }
+    close_toast(toast);
+    return count;
 }
 
 int64 toast_bytes(Relation relation) {

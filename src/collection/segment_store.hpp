@@ -22,6 +22,9 @@ void write_segment(Relation relation, SegmentId id, const segment::Encoded &enco
 // The caller has a lock on the relation for as long as it reads. Throws, and never longjmps.
 std::unique_ptr<segment::Segment> open_segment(Oid relation, SegmentId id);
 
+// How many segments and toasted values the relation has, dead ones included.
+int64 count_toast_values(Relation relation);
+
 // The bytes of all segments and toasted documents, dead ones included.
 int64 toast_bytes(Relation relation);
 

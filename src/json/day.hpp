@@ -27,9 +27,9 @@ public:
     // An instant is converted to the zone. A value without an offset is in the zone already.
     std::optional<Day> read(const Item &value) const;
 
-private:
     std::optional<Day> day_of_instant(int64_t unix_seconds) const;
 
+private:
     std::string_view pattern_;
     std::span<const ZoneOffset> zone_;
     std::optional<int> epoch_digits_; // of a fraction of a second

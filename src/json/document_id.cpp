@@ -1,10 +1,13 @@
 #include "json/document_id.hpp"
 
+#include "error.hpp"
+
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <span>
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include "no_postgres.hpp"
@@ -33,6 +36,16 @@ uint64_t unique_microsecond() {
 }
 
 } // namespace
+
+void throw_not_a_document(Kind kind) {
+    throw Error(sqlstate::invalid_parameter_value, "a document must be a JSON object",
+                fmt::format("This one is {}.", kind == Kind::Array ? "an array" : "a scalar"));
+}
+
+void throw_null_id() {
+    throw Error(sqlstate::invalid_parameter_value, "a document's _id must not be null", {},
+                "Leave the member out to have an id generated.");
+}
 
 void IdGenerator::restart() {
     write_hex(unique_microsecond(), std::span(digits_).first(time_digits));

@@ -8,7 +8,7 @@ extern "C" {
 
 namespace jsonlake::pg {
 
-void execute(const char *sql, std::initializer_list<Argument> arguments, Snapshot snapshot) {
+uint64 execute(const char *sql, std::initializer_list<Argument> arguments, Snapshot snapshot) {
     SPI_connect();
     const std::span<Oid> types = allocate_array<Oid>(arguments.size());
     const std::span<Datum> values = allocate_array<Datum>(arguments.size());
@@ -24,7 +24,9 @@ void execute(const char *sql, std::initializer_list<Argument> arguments, Snapsho
                                                   snapshot, InvalidSnapshot, false, true, 0);
     if (result < 0)
         elog(ERROR, "could not execute \"%s\": %s", sql, SPI_result_code_string(result));
+    const uint64 rows = SPI_processed;
     SPI_finish();
+    return rows;
 }
 
 void set_locally(const char *setting, const char *value) {

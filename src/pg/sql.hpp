@@ -16,8 +16,8 @@ struct Argument {
     Datum value;
 };
 
-// Runs statements whose results are not needed. With a snapshot, they see that instead of the transaction's.
-void execute(const char *sql, std::initializer_list<Argument> arguments = {}, Snapshot snapshot = nullptr);
+// Runs a statement and returns its count of rows. With a snapshot, it sees that instead of the transaction's.
+uint64 execute(const char *sql, std::initializer_list<Argument> arguments = {}, Snapshot snapshot = nullptr);
 
 // Until the end of the enclosing run_as.
 void set_locally(const char *setting, const char *value);

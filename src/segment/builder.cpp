@@ -272,7 +272,8 @@ size_t Encoded::size() const {
                            [](size_t sum, const std::string &part) { return sum + part.size(); });
 }
 
-Builder::Builder() : root_(std::make_unique<Node>(nodes_left_, 0)), nodes_left_(max_nodes) {}
+Builder::Builder(bool compacted)
+    : root_(std::make_unique<Node>(nodes_left_, 0)), nodes_left_(max_nodes), compacted_(compacted) {}
 Builder::~Builder() = default;
 
 void Builder::add(const TapeView &document, size_t source_bytes) {
@@ -296,6 +297,7 @@ Encoded Builder::finish() {
     Output out;
     out.blocks.resize(2);
     put_varint(out.directory, source_bytes_);
+    out.directory.push_back(compacted_ ? 1 : 0);
     root_->finish(out);
 
     const std::string_view directory = out.directory.view();

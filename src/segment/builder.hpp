@@ -22,7 +22,8 @@ struct Encoded {
 
 class Builder {
 public:
-    Builder();
+    // `compacted` marks a segment of a whole partition that is written in its best order.
+    explicit Builder(bool compacted = false);
     ~Builder();
 
     // `source_bytes` is the size of the text or jsonb that the document came from. If this throws, discard the builder.
@@ -43,6 +44,7 @@ private:
     std::unique_ptr<Node> root_;
     size_t nodes_left_;
     size_t source_bytes_ = 0;
+    bool compacted_;
 };
 
 } // namespace jsonlake::segment

@@ -16,43 +16,44 @@ json::Decimal take_decimal(Input &directory) {
 
 } // namespace
 
-Stream::Stream(Input &directory, Storage &storage) : storage_(&storage) {
+Input Storage::read(const Block &block) {
+    scratch.clear();
+    scratch.reserve(block.size + block_padding);
+    scratch.resize(block.size);
+    source->read(block.offset, scratch);
+    std::fill_n(scratch.end(), block_padding, 0);
+    bytes_read += block.size;
+    require_intact(checksum(scratch.view()) == block.checksum, "a block fails its checksum");
+    return Input(scratch.view());
+}
+
+Stream::Stream(Input &directory, Storage &storage)
+    : storage_(&storage), first_block_(static_cast<uint32_t>(storage.blocks.size())), block_count_(directory.count()) {
     constexpr uint32_t max_block_bytes = 1 << 29;
-    for (uint32_t left = directory.count(); left > 0; --left) {
+    for (uint32_t left = block_count_; left > 0; --left) {
         const uint32_t count = directory.count(max_block_values);
         const uint32_t bytes = directory.count(max_block_bytes);
         const auto sum = json::load<uint32_t>(directory.take(sizeof(uint32_t)).data());
-        require_intact(count > 0 && size() < INT32_MAX, "a block's count is out of range");
-        blocks_.push_back({size(), count, storage.next_offset, bytes, sum});
+        require_intact(count > 0 && size_ < INT32_MAX, "a block's count is out of range");
+        storage.blocks.push_back({size_, count, storage.next_offset, bytes, sum});
         storage.next_offset += bytes;
+        size_ += count;
     }
 }
 
 uint64_t Stream::stored_bytes() const {
-    return blocks_.empty() ? 0 : blocks_.back().offset + blocks_.back().size - blocks_.front().offset;
+    return block_count_ == 0 ? 0 : blocks().back().offset + blocks().back().size - blocks().front().offset;
 }
 
-const Stream::Block &Stream::block_of(uint32_t index) const {
+const Block &Stream::block_of(uint32_t index) const {
     require_intact(index < size(), "a column is too short");
-    return *(std::ranges::upper_bound(blocks_, index, {}, &Block::first) - 1);
-}
-
-Input Stream::read(const Block &block) const {
-    Bytes &bytes = storage_->scratch;
-    bytes.clear();
-    bytes.reserve(block.size + block_padding);
-    bytes.resize(block.size);
-    storage_->source->read(block.offset, bytes);
-    std::fill_n(bytes.end(), block_padding, 0);
-    storage_->bytes_read += block.size;
-    require_intact(checksum(bytes.view()) == block.checksum, "a block fails its checksum");
-    return Input(bytes.view());
+    return *(std::ranges::upper_bound(blocks(), index, {}, &Block::first) - 1);
 }
 
 void IntegerColumn::decode(uint32_t index) {
     block_ = {};
-    const Stream::Block &block = stream_.block_of(index);
-    Input in = stream_.read(block);
+    const Block &block = stream_.block_of(index);
+    Input in = stream_.storage().read(block);
     values_.resize(block.count);
     decode_integers(in, values_);
     block_ = block;
@@ -63,8 +64,8 @@ DecimalColumn::DecimalColumn(Input &directory, Storage &storage)
 
 void DecimalColumn::decode(uint32_t index) {
     block_ = {};
-    const Stream::Block &block = stream_.block_of(index);
-    Input in = stream_.read(block);
+    const Block &block = stream_.block_of(index);
+    Input in = stream_.storage().read(block);
     units_.resize(block.count);
     scales_.resize(block.count);
     decode_decimals(in, units_, scales_);
@@ -72,7 +73,7 @@ void DecimalColumn::decode(uint32_t index) {
 }
 
 void BytesColumn::seek(uint32_t index) {
-    const Stream::Block &block = stream_.block_of(index);
+    const Block &block = stream_.block_of(index);
     Storage &storage = stream_.storage();
     if (decoded_.empty()) {
         decoded_.resize(stream_.blocks().size());
@@ -80,7 +81,7 @@ void BytesColumn::seek(uint32_t index) {
     }
     std::unique_ptr<StringBlock> &decoded = decoded_[&block - stream_.blocks().data()];
     if (!decoded) {
-        Input in = stream_.read(block);
+        Input in = stream_.storage().read(block);
         decoded = std::make_unique<StringBlock>(in, block.count);
         storage.decoded_bytes += decoded->memory_bytes();
     }

@@ -19,11 +19,25 @@ public:
     virtual void read(uint64_t offset, std::span<char> into) = 0;
 };
 
+struct Block {
+    uint32_t first; // the index of its first value in its stream
+    uint32_t count;
+    uint64_t offset;
+    uint32_t size;
+    uint32_t checksum;
+
+    bool holds(uint32_t index) const { return index - first < count; }
+};
+
 class BytesColumn;
 
 // What the columns of one segment share.
 struct Storage {
+    // Lasts until the next block is read.
+    Input read(const Block &block);
+
     std::unique_ptr<Source> source;
+    std::vector<Block> blocks;
     uint64_t next_offset = 0; // while the directory is being read
     Bytes scratch;
     uint64_t bytes_read = 0;
@@ -31,33 +45,22 @@ struct Storage {
     std::vector<BytesColumn *> decoded_columns;
 };
 
+// The blocks that hold one sequence of values.
 class Stream {
 public:
-    struct Block {
-        uint32_t first;
-        uint32_t count;
-        uint64_t offset;
-        uint32_t size;
-        uint32_t checksum;
-
-        bool holds(uint32_t index) const { return index - first < count; }
-    };
-
     Stream(Input &directory, Storage &storage);
 
-    uint32_t size() const { return blocks_.empty() ? 0 : blocks_.back().first + blocks_.back().count; }
+    uint32_t size() const { return size_; }
     uint64_t stored_bytes() const;
-    std::span<const Block> blocks() const { return blocks_; }
+    std::span<const Block> blocks() const { return std::span(storage_->blocks).subspan(first_block_, block_count_); }
     const Block &block_of(uint32_t index) const;
-
-    // Lasts until the next block of the segment is read.
-    Input read(const Block &block) const;
-
     Storage &storage() const { return *storage_; }
 
 private:
     Storage *storage_;
-    std::vector<Block> blocks_;
+    uint32_t first_block_;
+    uint32_t block_count_;
+    uint32_t size_ = 0;
 };
 
 class IntegerColumn {
@@ -80,7 +83,7 @@ private:
     void decode(uint32_t index);
 
     Stream stream_;
-    Stream::Block block_{};
+    Block block_{};
     Buffer<int64_t> values_;
 };
 
@@ -116,7 +119,7 @@ private:
     json::Decimal min_;
     json::Decimal max_;
     Stream stream_;
-    Stream::Block block_{};
+    Block block_{};
     Buffer<int64_t> units_;
     Buffer<uint8_t> scales_;
 };
@@ -143,7 +146,7 @@ private:
     void seek(uint32_t index);
 
     Stream stream_;
-    Stream::Block block_{};
+    Block block_{};
     const StringBlock *current_ = nullptr;
     std::vector<std::unique_ptr<StringBlock>> decoded_;
     uint32_t pinned_ = 0;

@@ -141,7 +141,13 @@ Segment::Segment(std::unique_ptr<Source> source) : storage_{std::move(source)} {
 
     Input directory(directory_.view());
     source_bytes_ = directory.varint();
+    compacted_ = directory.byte() != 0;
     root_ = std::make_unique<Node>(directory, storage_, 0);
+}
+
+void Segment::check_blocks() {
+    for (const Block &block : storage_.blocks)
+        storage_.read(block);
 }
 
 void Segment::trim(size_t allowed_bytes) {

@@ -104,10 +104,18 @@ public:
     // A document's row is its index here.
     Node &root() { return *root_; }
     uint32_t documents() const { return root_->count(); }
+    uint32_t checked_row(uint32_t row) const {
+        require_intact(row < documents(), "a row refers past its end");
+        return row;
+    }
 
+    bool is_compacted() const { return compacted_; }
     uint64_t source_bytes() const { return source_bytes_; }
     uint64_t stored_bytes() const { return storage_.next_offset; }
     uint64_t bytes_read() const { return storage_.bytes_read; }
+
+    // Throws unless every block matches its checksum.
+    void check_blocks();
 
     // Frees decoded strings if more than this many bytes have come since the last time, which ends their views.
     void trim(size_t allowed_bytes);
@@ -116,6 +124,7 @@ private:
     Storage storage_;
     Bytes directory_;
     uint64_t source_bytes_;
+    bool compacted_;
     std::unique_ptr<Node> root_;
 };
 

@@ -1,0 +1,92 @@
+#include "collection/census.hpp"
+
+#include "collection/access_method.hpp"
+#include "collection/lazy_document.hpp"
+#include "pg/memory.hpp"
+
+#include <map>
+
+extern "C" {
+#include "access/detoast.h"
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "catalog/partition.h"
+#include "funcapi.h"
+#include "utils/acl.h"
+#include "utils/rls.h"
+#include "utils/snapmgr.h"
+}
+
+namespace jsonlake::collection {
+namespace {
+
+using RowsBySegment = std::map<SegmentId, int64>;
+
+void add_segments(Oid partition, const RowsBySegment &rows_by_segment, Census &census) {
+    for (const auto &[id, rows] : rows_by_segment) {
+        const std::unique_ptr<segment::Segment> segment = open_own_segment(partition, id);
+        ++census.segments;
+        census.deleted_documents += segment->documents() - rows;
+        census.source_bytes += static_cast<int64>(segment->source_bytes() * rows / std::max(segment->documents(), 1U));
+        census.all_compacted &= segment->is_compacted();
+    }
+}
+
+// Counts say something of the rows, so they are for those who may read all of them.
+bool may_count(Relation partition) {
+    const Oid table = partition->rd_rel->relispartition ? get_partition_parent(RelationGetRelid(partition), true)
+                                                        : RelationGetRelid(partition);
+    return pg_class_aclcheck(table, GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
+           check_enable_rls(table, InvalidOid, true) != RLS_ENABLED;
+}
+
+Datum partition_census(FunctionCallInfo fcinfo) {
+    Relation partition = try_relation_open(PG_GETARG_OID(0), AccessShareLock);
+    if (partition == nullptr)
+        PG_RETURN_NULL();
+    const bool countable = partition->rd_rel->relkind == RELKIND_RELATION && !RELATION_IS_OTHER_TEMP(partition) && may_count(partition);
+    const Census census = countable ? take_census(partition) : Census{};
+    relation_close(partition, AccessShareLock);
+    if (!countable)
+        PG_RETURN_NULL();
+
+    std::array values{Int64GetDatum(census.documents), Int64GetDatum(census.inline_documents),
+                      Int64GetDatum(census.deleted_documents), Int64GetDatum(census.segments),
+                      Int64GetDatum(census.source_bytes)};
+    std::array<bool, values.size()> nulls{};
+    TupleDesc descriptor = nullptr;
+    get_call_result_type(fcinfo, nullptr, &descriptor);
+    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(descriptor), values.data(), nulls.data()));
+}
+
+} // namespace
+
+Census take_census(Relation partition) {
+    Census census;
+    const AttrNumber column = document_column(RelationGetDescr(partition));
+    auto &rows_by_segment = *pg::make_owned<RowsBySegment>(CurrentMemoryContext);
+    TupleTableSlot *slot = table_slot_create(partition, nullptr);
+    TableScanDesc scan = table_beginscan(partition, GetActiveSnapshot(), 0, nullptr);
+    while (table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
+        CHECK_FOR_INTERRUPTS();
+        bool is_null = column == InvalidAttrNumber;
+        const Datum datum = is_null ? 0 : slot_getattr(slot, column, &is_null);
+        ++census.documents;
+        if (is_null)
+            continue;
+        if (const LazyDocument *document = LazyDocument::from(datum)) {
+            ++rows_by_segment[document->reference.segment];
+        } else {
+            ++census.inline_documents;
+            census.source_bytes += static_cast<int64>(toast_raw_datum_size(datum));
+        }
+    }
+    table_endscan(scan);
+    ExecDropSingleTupleTableSlot(slot);
+    add_segments(RelationGetRelid(partition), rows_by_segment, census);
+    return census;
+}
+
+} // namespace jsonlake::collection
+
+JSONLAKE_SQL_FUNCTION(jsonlake_partition_census, jsonlake::collection::partition_census)

@@ -1,0 +1,231 @@
+#include "collection/partitions.hpp"
+
+#include "pg/catalog.hpp"
+#include "pg/guard.hpp"
+#include "pg/sql.hpp"
+#include "pg/worker.hpp"
+
+#include <span>
+
+extern "C" {
+#include "access/table.h"
+#include "access/xact.h"
+#include "commands/defrem.h"
+#include "commands/tablespace.h"
+#include "partitioning/partbounds.h"
+#include "storage/lmgr.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
+#include "storage/procsignal.h"
+#include "storage/sinvaladt.h"
+#include "utils/date.h"
+#include "utils/datetime.h"
+#include "utils/inval.h"
+#include "utils/partcache.h"
+#include "utils/syscache.h"
+}
+
+namespace jsonlake::collection {
+
+int max_new_partitions;
+
+namespace {
+
+struct NewPartition {
+    Oid table;
+    DayRange range;
+    bool monthly;
+    NameData access_method;
+};
+
+bool making_partition = false;
+
+struct Date {
+    int year = 0;
+    int month = 0;
+    int day = 0;
+
+    explicit Date(json::Day from) { j2date(from + POSTGRES_EPOCH_JDATE, &year, &month, &day); }
+    const char *iso() const { return psprintf("%04d-%02d-%02d", year, month, day); }
+};
+
+json::Day day_of(int year, int month, int day) {
+    return date2j(year, month, day) - POSTGRES_EPOCH_JDATE;
+}
+
+// Core refuses to attach a partition to a table that a running statement has open, since that statement would not
+// notice. The callers here do notice. Core takes one reference to a nailed relation for granted, so the table poses as
+// that for the duration, which also keeps its cache entry from being freed or rebuilt under them.
+void execute_on_open_table(Relation table, const char *sql) {
+    const int hidden_references = table->rd_refcnt - 1;
+    PG_TRY();
+    {
+        making_partition = true;
+        table->rd_isnailed = true;
+        table->rd_refcnt -= hidden_references;
+        pg::execute(sql);
+    }
+    PG_FINALLY();
+    {
+        table->rd_refcnt += hidden_references;
+        table->rd_isnailed = false;
+        making_partition = false;
+    }
+    PG_END_TRY();
+    CacheInvalidateRelcache(table);
+    CommandCounterIncrement();
+}
+
+// CREATE TABLE ... PARTITION OF would lock readers out.
+void create_and_attach(Relation table, const NewPartition &partition) {
+    const Date first(partition.range.first);
+    const char *label = partition.monthly ? psprintf("%04d%02d", first.year, first.month)
+                                          : psprintf("%04d%02d%02d", first.year, first.month, first.day);
+    const Oid schema = RelationGetNamespace(table);
+    const char *name = quote_qualified_identifier(
+        get_namespace_name(schema), ChooseRelationName(RelationGetRelationName(table), nullptr, label, schema, false));
+    const char *parent = pg::qualified_name(partition.table);
+    const Oid tablespace = table->rd_rel->reltablespace;
+
+    pg::run_as(table->rd_rel->relowner, [&] {
+        pg::set_locally("default_tablespace", OidIsValid(tablespace) ? get_tablespace_name(tablespace) : "");
+        pg::execute(psprintf("CREATE TABLE %s (LIKE %s INCLUDING COMPRESSION INCLUDING CONSTRAINTS INCLUDING DEFAULTS "
+                             "INCLUDING GENERATED INCLUDING STORAGE) USING %s",
+                             name, parent, quote_identifier(NameStr(partition.access_method))));
+        execute_on_open_table(table, psprintf("ALTER TABLE %s ATTACH PARTITION %s FOR VALUES FROM ('%s') TO ('%s')", parent,
+                                              name, first.iso(), Date(partition.range.end).iso()));
+    });
+}
+
+void make_if_missing(const NewPartition &partition) {
+    Relation table = table_open(partition.table, ShareUpdateExclusiveLock);
+    AcceptInvalidationMessages();
+    if (!OidIsValid(find_partition(table, partition.range.first)))
+        create_and_attach(table, partition);
+    table_close(table, NoLock);
+}
+
+void make_in_worker(std::string_view argument) {
+    make_if_missing(json::load<NewPartition>(argument.data()));
+}
+
+// A transaction that has the table locked already takes no new lock, and so would not hear of the new partition.
+void alert_lock_holders(Oid table) {
+    LOCKTAG tag;
+    SET_LOCKTAG_RELATION(tag, MyDatabaseId, table);
+    int count = 0;
+    VirtualTransactionId *holders = GetLockConflicts(&tag, AccessExclusiveLock, &count);
+    for (const VirtualTransactionId &holder : std::span(holders, count)) {
+#if PG_VERSION_NUM >= 170000
+        const auto backend = holder.procNumber;
+        const PGPROC *process = ProcNumberGetProc(backend);
+#else
+        const auto backend = holder.backendId;
+        const PGPROC *process = BackendIdGetProc(backend);
+#endif
+        if (const int pid = process != nullptr ? process->pid : 0; pid != 0)
+            SendProcSignal(pid, PROCSIG_CATCHUP_INTERRUPT, backend);
+    }
+}
+
+// A worker's lock on the table ends at once. Ours would make other writers of new days wait for this transaction.
+void make(const NewPartition &partition) {
+    constexpr int modes_that_stop_a_worker = -LOCKBIT_ON(ShareUpdateExclusiveLock);
+    if ((pg::held_lock_modes(partition.table) & modes_that_stop_a_worker) == 0 &&
+        pg::run_in_worker(make_in_worker, {reinterpret_cast<const char *>(&partition), sizeof partition}))
+        alert_lock_holders(partition.table);
+    else
+        make_if_missing(partition);
+}
+
+std::optional<json::Day> bound_day(const List *datums) {
+    const auto *datum = linitial_node(PartitionRangeDatum, datums);
+    if (datum->kind != PARTITION_RANGE_DATUM_VALUE)
+        return std::nullopt;
+    return DatumGetDateADT(castNode(Const, datum->value)->constvalue);
+}
+
+} // namespace
+
+DayRange DayRange::around(json::Day day, bool monthly) {
+    if (!monthly)
+        return {day, day + 1};
+    const Date date(day);
+    return {day_of(date.year, date.month, 1), day_of(date.year + date.month / 12, date.month % 12 + 1, 1)};
+}
+
+bool is_partitioned_by_day(Relation table, AttrNumber day_column) {
+    PartitionKey key = RelationGetPartitionKey(table);
+    return key != nullptr && key->strategy == PARTITION_STRATEGY_RANGE && key->partnatts == 1 &&
+           key->partattrs[0] == day_column && key->parttypid[0] == DATEOID;
+}
+
+Oid find_partition(Relation table, PartitionDesc partitions, json::Day day) {
+    if (partitions->nparts == 0)
+        return InvalidOid;
+    PartitionKey key = RelationGetPartitionKey(table);
+    PartitionBoundInfo bounds = partitions->boundinfo;
+    Datum value = DateADTGetDatum(day);
+    bool is_equal = false;
+    int index = bounds->indexes[partition_range_datum_bsearch(key->partsupfunc, key->partcollation, bounds, 1, &value,
+                                                              &is_equal) + 1];
+    if (index < 0)
+        index = bounds->default_index;
+    return index >= 0 ? partitions->oids[index] : InvalidOid;
+}
+
+Oid find_partition(Relation table, json::Day day) {
+    // Rebuilding the descriptor leaves garbage for every partition.
+    MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "jsonlake partitions", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller_context = MemoryContextSwitchTo(scratch);
+    const Oid partition = find_partition(table, RelationGetPartitionDesc(table, true), day);
+    MemoryContextSwitchTo(caller_context);
+    MemoryContextDelete(scratch);
+    return partition;
+}
+
+std::optional<DayRange> partition_range(Oid partition) {
+    HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(partition));
+    if (!HeapTupleIsValid(row))
+        return std::nullopt;
+    bool is_null = false;
+    const Datum text = SysCacheGetAttr(RELOID, row, Anum_pg_class_relpartbound, &is_null);
+    const auto *bound = is_null ? nullptr : static_cast<PartitionBoundSpec *>(stringToNode(TextDatumGetCString(text)));
+    ReleaseSysCache(row);
+    if (bound == nullptr || bound->lowerdatums == NIL)
+        return std::nullopt;
+    const auto first = bound_day(bound->lowerdatums);
+    const auto end = bound_day(bound->upperdatums);
+    return first && end ? std::optional(DayRange{*first, *end}) : std::nullopt;
+}
+
+Oid PartitionMaker::ensure(json::Day day) {
+    Oid partition = find_partition(table_, day);
+    if (!OidIsValid(partition)) {
+        if (day < day_of(1, 1, 1) || day > day_of(9999, 12, 31))
+            ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+                    errmsg("the day of a document must be in the years 1 to 9999"));
+        if (++made_ > max_new_partitions)
+            ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+                    errmsg("statement needs more than %d new partitions of \"%s\"", max_new_partitions,
+                           RelationGetRelationName(table_)),
+                    errhint("Check the dates, or raise jsonlake.max_new_partitions."));
+
+        NewPartition request{RelationGetRelid(table_), DayRange::around(day, monthly_), monthly_};
+        namestrcpy(&request.access_method, access_method_);
+        make(request);
+        partition = find_partition(table_, day);
+        if (!OidIsValid(partition))
+            ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+                    errmsg("could not make a partition of \"%s\" for %s", RelationGetRelationName(table_), Date(day).iso()),
+                    errdetail("Another partition holds part of that month."));
+    }
+    LockRelationOid(partition, RowExclusiveLock);
+    return partition;
+}
+
+bool is_making_partition() {
+    return making_partition;
+}
+
+} // namespace jsonlake::collection

@@ -1,0 +1,55 @@
+// Finds and makes the partitions of a table that is partitioned by day or month: a collection or a materialized view.
+#pragma once
+
+#include "json/day.hpp"
+#include "pg/postgres.hpp"
+
+#include <optional>
+
+extern "C" {
+#include "partitioning/partdesc.h"
+}
+
+namespace jsonlake::collection {
+
+// jsonlake.max_new_partitions
+extern int max_new_partitions;
+
+struct DayRange {
+    json::Day first;
+    json::Day end;
+
+    static DayRange around(json::Day day, bool monthly);
+    bool contains(json::Day day) const { return day >= first && day < end; }
+    bool operator==(const DayRange &) const = default;
+};
+
+bool is_partitioned_by_day(Relation table, AttrNumber day_column);
+
+// InvalidOid if there is none.
+Oid find_partition(Relation table, PartitionDesc partitions, json::Day day);
+Oid find_partition(Relation table, json::Day day);
+
+// Nothing for a partition that is not bounded by two dates.
+std::optional<DayRange> partition_range(Oid partition);
+
+// Makes the missing partitions that one statement needs, as the table's owner and without making readers wait.
+class PartitionMaker {
+public:
+    PartitionMaker(Relation table, bool monthly, const char *access_method)
+        : table_(table), monthly_(monthly), access_method_(access_method) {}
+
+    // The partition for `day`, locked for writing.
+    Oid ensure(json::Day day);
+
+private:
+    Relation table_;
+    bool monthly_;
+    const char *access_method_;
+    int made_ = 0;
+};
+
+// Whether the DDL now running is a PartitionMaker's.
+bool is_making_partition();
+
+} // namespace jsonlake::collection

@@ -1,0 +1,156 @@
+#include "collection/settings.hpp"
+
+#include "collection/partitions.hpp"
+#include "error.hpp"
+#include "json_table/simple_path.hpp"
+#include "pg/catalog.hpp"
+#include "pg/memory.hpp"
+#include "pg/relation_cache.hpp"
+
+#include <fmt/core.h>
+
+extern "C" {
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "funcapi.h"
+#include "optimizer/optimizer.h"
+#include "utils/array.h"
+#include "utils/fmgrprotos.h"
+}
+
+namespace jsonlake::collection {
+namespace {
+
+class CheckCall {
+public:
+    explicit CheckCall(List *arguments) : arguments_(arguments) {}
+
+    AttrNumber column(CheckArgument position) const { return as<Var>(position, T_Var)->varattno; }
+
+    Datum value(CheckArgument position) const {
+        const Const *constant = as<Const>(position, T_Const);
+        return constant->constisnull ? 0 : PointerGetDatum(PG_DETOAST_DATUM(constant->constvalue));
+    }
+
+    const char *text(CheckArgument position) const {
+        const Datum datum = value(position);
+        return datum != 0 ? TextDatumGetCString(datum) : nullptr;
+    }
+
+private:
+    template <class T>
+    const T *as(CheckArgument position, NodeTag tag) const {
+        const Node *node = pg::without_relabels(static_cast<Node *>(list_nth(arguments_, static_cast<int>(position))));
+        if (nodeTag(node) != tag)
+            ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+                    errmsg("a constraint must call jsonlake.check_document with three columns and constants"));
+        return reinterpret_cast<const T *>(node);
+    }
+
+    List *arguments_;
+};
+
+std::span<const json::Path> compile_cluster_paths(Datum array) {
+    if (array == 0)
+        return {};
+    Datum *texts = nullptr;
+    int count = 0;
+    deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false, TYPALIGN_INT, &texts, nullptr, &count);
+
+    auto *paths = pg::entry([] { return pg::make_owned<std::vector<json::Path>>(CurrentMemoryContext); });
+    for (const Datum text : std::span(texts, count)) {
+        const char *source = TextDatumGetCString(text);
+        JsonPath *path = DatumGetJsonPathP(DirectFunctionCall1(jsonpath_in, CStringGetDatum(source)));
+        pg::entry([&] {
+            const std::optional<json::Path> simple = json_table::simple_path(path);
+            if (!simple)
+                throw Error(sqlstate::invalid_parameter_value, fmt::format("cluster path {} is not a simple path", source),
+                            "Only members and constant array subscripts are allowed.");
+            paths->push_back(*simple);
+        });
+    }
+    return *paths;
+}
+
+Settings read_call(const CheckCall &call) {
+    Settings settings{};
+    settings.id_column = call.column(CheckArgument::Id);
+    settings.day_column = call.column(CheckArgument::Day);
+    settings.document_column = call.column(CheckArgument::Document);
+    const char *partition_by = call.text(CheckArgument::PartitionBy);
+    settings.monthly = partition_by != nullptr && strcmp(partition_by, "month") == 0;
+    settings.date_path = reinterpret_cast<JsonPath *>(DatumGetPointer(call.value(CheckArgument::DatePath)));
+    settings.date_format = call.text(CheckArgument::DateFormat);
+    settings.time_zone = call.text(CheckArgument::TimeZone);
+    settings.calendar = pg::entry([&] {
+        return pg::make_owned<Calendar>(CurrentMemoryContext, settings.date_path, settings.date_format, settings.time_zone);
+    });
+    settings.cluster_by = call.value(CheckArgument::ClusterBy);
+    settings.cluster_paths = compile_cluster_paths(settings.cluster_by);
+    return settings;
+}
+
+std::optional<Settings> derive_settings(Relation relation) {
+    const TupleConstr *constraints = RelationGetDescr(relation)->constr;
+    for (int i = 0; constraints != nullptr && i < constraints->num_check; ++i) {
+        auto *expression = static_cast<Node *>(stringToNode(constraints->check[i].ccbin));
+        if (pg::as_own_call(expression, "jsonlake_check_document") == nullptr)
+            continue;
+        // This puts named and default arguments in their places.
+        if (const FuncExpr *call = pg::as_own_call(eval_const_expressions(nullptr, expression), "jsonlake_check_document"))
+            return read_call(CheckCall(call->args));
+        constraints = RelationGetDescr(relation)->constr;
+    }
+    return std::nullopt;
+}
+
+pg::RelationCache<std::optional<Settings>> settings_cache(derive_settings, false);
+
+Datum collection_settings(FunctionCallInfo fcinfo) {
+    Relation relation = try_relation_open(PG_GETARG_OID(0), AccessShareLock);
+    if (relation == nullptr)
+        PG_RETURN_NULL();
+    const Settings *settings = settings_of(relation);
+    const Oid oid = RelationGetRelid(relation);
+    relation_close(relation, AccessShareLock);
+    if (settings == nullptr)
+        PG_RETURN_NULL();
+
+    const auto text = [](const char *value) { return value != nullptr ? CStringGetTextDatum(value) : 0; };
+    const auto name = [&](AttrNumber column) { return text(get_attname(oid, column, false)); };
+    std::array values{name(settings->id_column),          name(settings->day_column),
+                      name(settings->document_column),    PointerGetDatum(settings->date_path),
+                      text(settings->date_format),        text(settings->time_zone),
+                      text(settings->monthly ? "month" : "day"), settings->cluster_by};
+    std::array<bool, values.size()> nulls{};
+    std::ranges::transform(values, nulls.begin(), [](Datum value) { return value == 0; });
+    TupleDesc descriptor = nullptr;
+    get_call_result_type(fcinfo, nullptr, &descriptor);
+    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(descriptor), values.data(), nulls.data()));
+}
+
+} // namespace
+
+const Settings *settings_of(Relation relation) {
+    const TupleConstr *constraints = RelationGetDescr(relation)->constr;
+    if (constraints == nullptr || constraints->num_check == 0)
+        return nullptr;
+    const std::optional<Settings> &settings = settings_cache.get(relation);
+    return settings ? &*settings : nullptr;
+}
+
+Relation open_collection(Oid collection, LOCKMODE mode) {
+    Relation relation = try_relation_open(collection, mode);
+    if (relation == nullptr)
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE), errmsg("relation with OID %u does not exist", collection));
+    const Settings *settings = settings_of(relation);
+    if (settings == nullptr || !is_partitioned_by_day(relation, settings->day_column))
+        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+                errmsg("\"%s\" is not a collection", RelationGetRelationName(relation)),
+                errhint("Make one with jsonlake.create_collection()."));
+    return relation;
+}
+
+} // namespace jsonlake::collection
+
+JSONLAKE_SQL_FUNCTION(jsonlake_collection_settings, jsonlake::collection::collection_settings)

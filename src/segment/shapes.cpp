@@ -1,0 +1,42 @@
+#include "segment/shapes.hpp"
+
+#include "segment/hash.hpp"
+
+#include "no_postgres.hpp"
+
+namespace jsonlake::segment {
+namespace {
+
+using json::JsonbView;
+using json::Kind;
+
+void add_paths(const JsonbView &value, uint64_t path_hash, int levels, ShapeClasses::Shape &shape) {
+    if (levels == 0)
+        return;
+    if (value.kind() == Kind::Array && value.size() > 0)
+        add_paths(value.element(0), path_hash, levels - 1, shape);
+    if (value.kind() == Kind::Object)
+        value.for_each_member([&](std::string_view key, const JsonbView &member) {
+            const uint64_t hash = StringHash()(key) + 31 * path_hash;
+            shape.set(hash % shape.size());
+            add_paths(member, hash, levels - 1, shape);
+        });
+}
+
+} // namespace
+
+int ShapeClasses::classify(const JsonbView &document) {
+    constexpr int levels = 3;
+    Shape shape;
+    add_paths(document, 0, levels, shape);
+
+    for (int i = 0; i < count_; ++i)
+        if (shape == classes_[i] || 2 * (shape & classes_[i]).count() >= (shape | classes_[i]).count())
+            return i;
+    // The last class takes all the rest.
+    if (count_ < std::ssize(classes_))
+        classes_[count_++] = shape;
+    return count_ - 1;
+}
+
+} // namespace jsonlake::segment
