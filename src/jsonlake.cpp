@@ -1,5 +1,18 @@
+#include "collection/hooks.hpp"
+#include "load/load.hpp"
+#include "materialize/hooks.hpp"
 #include "pg/postgres.hpp"
 
 extern "C" {
+#include "utils/guc.h"
+
 PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(); // NOLINT(bugprone-reserved-identifier,readability-identifier-naming,readability-redundant-declaration)
+}
+
+void _PG_init() {
+    jsonlake::collection::initialize();
+    jsonlake::materialize::initialize();
+    jsonlake::load::initialize();
 }

@@ -4,6 +4,7 @@
 #include "error.hpp"
 #include "pg/memory.hpp"
 #include "pg/relation_cache.hpp"
+#include "segment/memory_budget.hpp"
 
 #include <map>
 
@@ -25,8 +26,6 @@ namespace {
 constexpr uint64 bulk_rows = 100;
 constexpr uint64 bulk_bytes = uint64{2} << 20;
 
-constexpr size_t bytes_between_memory_checks = size_t{1} << 20;
-
 struct Pending {
     SegmentId id;
     int owner_level; // of the oldest subtransaction with rows in it
@@ -34,8 +33,9 @@ struct Pending {
     std::unique_ptr<segment::Builder> builder; // null once encoded, or if a failure has spoilt it
     std::optional<segment::Encoded> encoded;
     WriteProgress progress;
-    size_t memory_bytes = 0;
-    bool has_grown = false;
+    segment::Footprint footprint;
+
+    size_t memory_bytes() const { return builder ? builder->memory_bytes() : 0; }
 };
 
 struct Command {
@@ -45,7 +45,7 @@ struct Command {
 };
 
 std::map<Oid, Pending> pending; // by relation
-size_t bytes_since_memory_check = 0;
+segment::MemoryBudget budget;
 json::Tape tape;
 
 Command current_command;
@@ -92,21 +92,6 @@ void flush(Oid relation) {
     pending.erase(relation);
 }
 
-void keep_within_memory() {
-    size_t total = 0;
-    for (auto &[relation, segment] : pending) {
-        if (std::exchange(segment.has_grown, false) && segment.builder)
-            segment.memory_bytes = segment.builder->memory_bytes();
-        total += segment.memory_bytes;
-    }
-    while (total > static_cast<size_t>(load_memory_kb) * 1024) {
-        const auto largest =
-            std::ranges::max_element(pending, {}, [](const auto &entry) { return entry.second.memory_bytes; });
-        total -= largest->second.memory_bytes;
-        flush(largest->first);
-    }
-}
-
 Pending &pending_for(Relation relation, CommandId command) {
     const Oid oid = RelationGetRelid(relation);
     if (const auto found = pending.find(oid); found != pending.end()) {
@@ -136,7 +121,7 @@ uint32 add_tape(Pending &segment, size_t source_bytes) {
     std::unique_ptr<segment::Builder> builder = std::move(segment.builder);
     builder->add(tape.root(), source_bytes);
     segment.builder = std::move(builder);
-    segment.has_grown = true;
+    budget.count(segment.footprint, source_bytes);
     return segment.builder->documents() - 1;
 }
 
@@ -161,10 +146,7 @@ bool wants_shredding(Relation relation, CommandId command, Datum jsonb) {
 }
 
 std::optional<Reference> shred(Relation relation, CommandId command, Datum jsonb) {
-    if (bytes_since_memory_check >= bytes_between_memory_checks) {
-        bytes_since_memory_check = 0;
-        keep_within_memory();
-    }
+    budget.enforce(static_cast<size_t>(load_memory_kb) * 1024, pending, [](auto largest) { flush(largest->first); });
     // Detoasting may read, and so flush, a pending segment.
     varlena *whole = PG_DETOAST_DATUM_PACKED(jsonb);
     const std::string_view bytes = pg::varlena_bytes(PointerGetDatum(whole));
@@ -173,7 +155,6 @@ std::optional<Reference> shred(Relation relation, CommandId command, Datum jsonb
     if (pg::entry([&] { return read_onto_tape(bytes); })) {
         Pending &segment = pending_for(relation, command);
         reference = {segment.id, pg::entry([&] { return add_tape(segment, bytes.size()); })};
-        bytes_since_memory_check += bytes.size();
     }
     if (PointerGetDatum(whole) != jsonb)
         pfree(whole);

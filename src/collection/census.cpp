@@ -2,16 +2,14 @@
 
 #include "collection/access_method.hpp"
 #include "collection/lazy_document.hpp"
-#include "pg/memory.hpp"
+#include "pg/result_row.hpp"
 
 #include <map>
 
 extern "C" {
 #include "access/detoast.h"
-#include "access/htup_details.h"
 #include "access/relation.h"
 #include "catalog/partition.h"
-#include "funcapi.h"
 #include "utils/acl.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
@@ -50,13 +48,9 @@ Datum partition_census(FunctionCallInfo fcinfo) {
     if (!countable)
         PG_RETURN_NULL();
 
-    std::array values{Int64GetDatum(census.documents), Int64GetDatum(census.inline_documents),
-                      Int64GetDatum(census.deleted_documents), Int64GetDatum(census.segments),
-                      Int64GetDatum(census.source_bytes)};
-    std::array<bool, values.size()> nulls{};
-    TupleDesc descriptor = nullptr;
-    get_call_result_type(fcinfo, nullptr, &descriptor);
-    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(descriptor), values.data(), nulls.data()));
+    return pg::result_row(fcinfo, {Int64GetDatum(census.documents), Int64GetDatum(census.inline_documents),
+                                   Int64GetDatum(census.deleted_documents), Int64GetDatum(census.segments),
+                                   Int64GetDatum(census.source_bytes)});
 }
 
 } // namespace

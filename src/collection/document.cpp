@@ -3,6 +3,7 @@
 #include "error.hpp"
 #include "json/document_id.hpp"
 #include "json/jsonb_writer.hpp"
+#include "json_table/jsonb_datum.hpp"
 #include "pg/memory.hpp"
 
 #include <fmt/core.h>
@@ -46,7 +47,7 @@ void check_call(FunctionCallInfo fcinfo, const Calendar &calendar) {
 
 Datum check_document_function(FunctionCallInfo fcinfo) {
     const auto is_null = [&](CheckArgument position) { return PG_ARGISNULL(static_cast<int>(position)); };
-    const auto text = [&](CheckArgument position) {
+    const auto string = [&](CheckArgument position) {
         return is_null(position) ? nullptr : text_to_cstring(PG_GETARG_TEXT_PP(static_cast<int>(position)));
     };
     if (is_null(CheckArgument::Id) || is_null(CheckArgument::Day) || is_null(CheckArgument::Document))
@@ -60,7 +61,7 @@ Datum check_document_function(FunctionCallInfo fcinfo) {
         JsonPath *path =
             is_null(CheckArgument::DatePath) ? nullptr : PG_GETARG_JSONPATH_P(static_cast<int>(CheckArgument::DatePath));
         auto *made = pg::make_owned<Calendar>(constant ? fcinfo->flinfo->fn_mcxt : CurrentMemoryContext, path,
-                                              text(CheckArgument::DateFormat), text(CheckArgument::TimeZone));
+                                              string(CheckArgument::DateFormat), string(CheckArgument::TimeZone));
         fcinfo->flinfo->fn_extra = constant ? made : nullptr;
         calendar = made;
     }
@@ -81,11 +82,7 @@ Datum derived_function(FunctionCallInfo fcinfo) {
 Datum id_text(const JsonbView &id) {
     if (id.kind() == Kind::String)
         return pg::varlena_datum(id.bytes());
-    const Datum jsonb = pg::entry([&] {
-        json::Bytes root;
-        json::write_jsonb(id, root);
-        return pg::call([&] { return pg::varlena_datum(root.view()); });
-    });
+    const Datum jsonb = pg::entry([&] { return json_table::jsonb_datum(id); });
     return CStringGetTextDatum(JsonbToCString(nullptr, &DatumGetJsonbP(jsonb)->root, 0));
 }
 

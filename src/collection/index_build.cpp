@@ -78,6 +78,21 @@ void add_row(Relation index, ItemPointer tid, Datum * /*values*/, bool * /*nulls
     build.table->rd_tableam = GetHeapamTableAmRoutine();
 }
 
+// Heap refuses to scan a table that is not its own.
+double scan_as_heap(Build &build, Relation index, IndexInfo *info, bool any_visible, bool progress) {
+    volatile double rows = 0;
+    PG_TRY();
+    {
+        build.table->rd_tableam = GetHeapamTableAmRoutine();
+        rows = build.table->rd_tableam->index_build_range_scan(build.table, index, info, true, any_visible, progress, 0,
+                                                               InvalidBlockNumber, add_row, &build, &build.scan->rs_base);
+    }
+    PG_FINALLY();
+    { build.table->rd_tableam = build.own_routine; }
+    PG_END_TRY();
+    return rows;
+}
+
 // Heap decides which row versions belong in the index, for a stand-in index of no columns.
 double index_build_range_scan(Relation table, Relation index, IndexInfo *info, bool allow_sync, bool any_visible,
                               bool progress, BlockNumber first_block, BlockNumber blocks, IndexBuildCallback callback,
@@ -94,19 +109,7 @@ double index_build_range_scan(Relation table, Relation index, IndexInfo *info, b
     stand_in.ii_Expressions = stand_in.ii_ExpressionsState = stand_in.ii_Predicate = NIL;
 
     Build build{table, table->rd_tableam, reinterpret_cast<HeapScanDesc>(scan), {table, info}, callback, callback_state};
-    const TableAmRoutine *const own_routine = table->rd_tableam;
-    volatile double rows = 0;
-    PG_TRY();
-    {
-        // Heap refuses to scan a table that is not its own.
-        table->rd_tableam = GetHeapamTableAmRoutine();
-        rows = table->rd_tableam->index_build_range_scan(table, index, &stand_in, true, any_visible, progress, 0,
-                                                         InvalidBlockNumber, add_row, &build, scan);
-    }
-    PG_FINALLY();
-    { table->rd_tableam = own_routine; }
-    PG_END_TRY();
-
+    const double rows = scan_as_heap(build, index, &stand_in, any_visible, progress);
     info->ii_BrokenHotChain = stand_in.ii_BrokenHotChain;
     build.keys.finish();
     if (needs_snapshot)

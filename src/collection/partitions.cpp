@@ -189,8 +189,8 @@ std::optional<DayRange> partition_range(Oid partition) {
     if (!HeapTupleIsValid(row))
         return std::nullopt;
     bool is_null = false;
-    const Datum text = SysCacheGetAttr(RELOID, row, Anum_pg_class_relpartbound, &is_null);
-    const auto *bound = is_null ? nullptr : static_cast<PartitionBoundSpec *>(stringToNode(TextDatumGetCString(text)));
+    const Datum stored = SysCacheGetAttr(RELOID, row, Anum_pg_class_relpartbound, &is_null);
+    const auto *bound = is_null ? nullptr : static_cast<PartitionBoundSpec *>(stringToNode(TextDatumGetCString(stored)));
     ReleaseSysCache(row);
     if (bound == nullptr || bound->lowerdatums == NIL)
         return std::nullopt;

@@ -4,15 +4,13 @@
 #include "error.hpp"
 #include "json_table/simple_path.hpp"
 #include "pg/catalog.hpp"
-#include "pg/memory.hpp"
 #include "pg/relation_cache.hpp"
+#include "pg/result_row.hpp"
 
 #include <fmt/core.h>
 
 extern "C" {
-#include "access/htup_details.h"
 #include "access/relation.h"
-#include "funcapi.h"
 #include "optimizer/optimizer.h"
 #include "utils/array.h"
 #include "utils/fmgrprotos.h"
@@ -32,7 +30,7 @@ public:
         return constant->constisnull ? 0 : PointerGetDatum(PG_DETOAST_DATUM(constant->constvalue));
     }
 
-    const char *text(CheckArgument position) const {
+    const char *string(CheckArgument position) const {
         const Datum datum = value(position);
         return datum != 0 ? TextDatumGetCString(datum) : nullptr;
     }
@@ -58,8 +56,8 @@ std::span<const json::Path> compile_cluster_paths(Datum array) {
     deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false, TYPALIGN_INT, &texts, nullptr, &count);
 
     auto *paths = pg::entry([] { return pg::make_owned<std::vector<json::Path>>(CurrentMemoryContext); });
-    for (const Datum text : std::span(texts, count)) {
-        const char *source = TextDatumGetCString(text);
+    for (const Datum element : std::span(texts, count)) {
+        const char *source = TextDatumGetCString(element);
         JsonPath *path = DatumGetJsonPathP(DirectFunctionCall1(jsonpath_in, CStringGetDatum(source)));
         pg::entry([&] {
             const std::optional<json::Path> simple = json_table::simple_path(path);
@@ -77,11 +75,11 @@ Settings read_call(const CheckCall &call) {
     settings.id_column = call.column(CheckArgument::Id);
     settings.day_column = call.column(CheckArgument::Day);
     settings.document_column = call.column(CheckArgument::Document);
-    const char *partition_by = call.text(CheckArgument::PartitionBy);
+    const char *partition_by = call.string(CheckArgument::PartitionBy);
     settings.monthly = partition_by != nullptr && strcmp(partition_by, "month") == 0;
     settings.date_path = reinterpret_cast<JsonPath *>(DatumGetPointer(call.value(CheckArgument::DatePath)));
-    settings.date_format = call.text(CheckArgument::DateFormat);
-    settings.time_zone = call.text(CheckArgument::TimeZone);
+    settings.date_format = call.string(CheckArgument::DateFormat);
+    settings.time_zone = call.string(CheckArgument::TimeZone);
     settings.calendar = pg::entry([&] {
         return pg::make_owned<Calendar>(CurrentMemoryContext, settings.date_path, settings.date_format, settings.time_zone);
     });
@@ -111,22 +109,15 @@ Datum collection_settings(FunctionCallInfo fcinfo) {
     if (relation == nullptr)
         PG_RETURN_NULL();
     const Settings *settings = settings_of(relation);
-    const Oid oid = RelationGetRelid(relation);
     relation_close(relation, AccessShareLock);
     if (settings == nullptr)
         PG_RETURN_NULL();
 
-    const auto text = [](const char *value) { return value != nullptr ? CStringGetTextDatum(value) : 0; };
-    const auto name = [&](AttrNumber column) { return text(get_attname(oid, column, false)); };
-    std::array values{name(settings->id_column),          name(settings->day_column),
-                      name(settings->document_column),    PointerGetDatum(settings->date_path),
-                      text(settings->date_format),        text(settings->time_zone),
-                      text(settings->monthly ? "month" : "day"), settings->cluster_by};
-    std::array<bool, values.size()> nulls{};
-    std::ranges::transform(values, nulls.begin(), [](Datum value) { return value == 0; });
-    TupleDesc descriptor = nullptr;
-    get_call_result_type(fcinfo, nullptr, &descriptor);
-    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(descriptor), values.data(), nulls.data()));
+    const auto unless_null = [](Datum pointer) { return pointer != 0 ? std::optional(pointer) : std::nullopt; };
+    const auto string = [&](const char *value) { return unless_null(value != nullptr ? CStringGetTextDatum(value) : 0); };
+    return pg::result_row(fcinfo, {unless_null(PointerGetDatum(settings->date_path)), string(settings->date_format),
+                                   string(settings->time_zone), string(settings->monthly ? "month" : "day"),
+                                   unless_null(settings->cluster_by)});
 }
 
 } // namespace

@@ -38,7 +38,7 @@ public:
                                json::JsonbView(root));
         } catch (const Error &error) {
             report(fmt::format("row ({},{}): {}", ItemPointerGetBlockNumber(&slot->tts_tid),
-                               ItemPointerGetOffsetNumber(&slot->tts_tid), error.message));
+                               int{ItemPointerGetOffsetNumber(&slot->tts_tid)}, error.message));
         }
     }
 

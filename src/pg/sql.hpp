@@ -7,6 +7,7 @@
 
 extern "C" {
 #include "utils/guc.h"
+#include "utils/snapshot.h"
 }
 
 namespace jsonlake::pg {

@@ -1,0 +1,169 @@
+#include "load/writer.hpp"
+
+#include "collection/access_method.hpp"
+#include "collection/document.hpp"
+#include "collection/partitions.hpp"
+#include "collection/row_stream.hpp"
+#include "collection/segment_store.hpp"
+#include "materialize/refresh.hpp"
+#include "pg/batch_inserter.hpp"
+#include "pg/catalog.hpp"
+#include "pg/memory.hpp"
+#include "segment/value.hpp"
+
+extern "C" {
+#include "access/table.h"
+#include "catalog/pg_trigger.h"
+#include "utils/date.h"
+#include "utils/rls.h"
+}
+
+namespace jsonlake::load {
+namespace {
+
+using collection::Settings;
+
+bool has_own_insert_triggers(Relation table) {
+    const TriggerDesc *triggers = table->trigdesc;
+    for (int i = 0; triggers != nullptr && i < triggers->numtriggers; ++i) {
+        const Trigger &trigger = triggers->triggers[i];
+        if (TRIGGER_FOR_INSERT(trigger.tgtype) && !pg::is_own_function(trigger.tgfoid, "jsonlake_refresh_trigger"))
+            return true;
+    }
+    return false;
+}
+
+// Whether the table has nothing but what create_collection gave it, and indexes.
+bool is_plain(Relation table) {
+    const Settings *settings = collection::settings_of(table);
+    TupleDesc descriptor = RelationGetDescr(table);
+    if (settings == nullptr || descriptor->constr->num_check != 1 || table->rd_rules != nullptr || has_own_insert_triggers(table))
+        return false;
+    for (int column = 1; column <= descriptor->natts; ++column) {
+        const Oid expected_type = column == settings->id_column         ? TEXTOID
+                                  : column == settings->day_column      ? DATEOID
+                                  : column == settings->document_column ? JSONBOID
+                                                                        : InvalidOid; // as a dropped column has
+        if (TupleDescAttr(descriptor, column - 1)->atttypid != expected_type)
+            return false;
+    }
+    return true;
+}
+
+void insert_segment(Relation partition, const LoadedSegment &segment) {
+    const Settings &settings = *collection::settings_of(partition);
+    const collection::SegmentId id = collection::new_segment_id(partition);
+    collection::WriteProgress progress;
+    collection::write_segment(partition, id, segment.encoded, 0, progress);
+
+    const int columns = RelationGetNumberOfAttributes(partition);
+    const std::span<Datum> values = pg::allocate_array<Datum>(columns);
+    const std::span<bool> nulls = pg::allocate_array<bool>(columns);
+    std::ranges::fill(nulls, true);
+    nulls[settings.id_column - 1] = nulls[settings.day_column - 1] = nulls[settings.document_column - 1] = false;
+    values[settings.day_column - 1] = DateADTGetDatum(segment.day);
+
+    pg::BatchInserter rows(partition, collection::write_observer.row_added);
+    for (uint32 row = 0; row < segment.encoded.documents; ++row) {
+        const collection::StoredReference reference({id, row});
+        values[settings.id_column - 1] = collection::id_text(segment.ids[row]);
+        values[settings.document_column - 1] = reference.datum();
+        rows.add(values.data(), nulls.data());
+    }
+    rows.finish();
+}
+
+// Returns false if the rows must go through an INSERT instead.
+bool try_insert_segment(Oid oid, const LoadedSegment &segment) {
+    Relation partition = table_open(oid, NoLock);
+    const bool direct = collection::uses_access_method(partition) && !RelationIsLogicallyLogged(partition) && is_plain(partition);
+    if (direct)
+        insert_segment(partition, segment);
+    table_close(partition, NoLock);
+    return direct;
+}
+
+class EncodedSource final : public segment::Source {
+public:
+    explicit EncodedSource(const segment::Encoded &encoded) {
+        for (const std::string &part : encoded.parts)
+            bytes_ += part;
+    }
+    void read(uint64_t offset, std::span<char> into) override { bytes_.copy(into.data(), into.size(), offset); }
+
+private:
+    std::string bytes_;
+};
+
+// The documents of a segment and of all later ones, as jsonb.
+class Documents final : public collection::RowStream {
+public:
+    Documents(Relation collection, const Settings &settings, Pipeline &pipeline, const LoadedSegment *first)
+        : columns_(RelationGetNumberOfAttributes(collection)), settings_(settings), pipeline_(pipeline), loaded_(first) {}
+
+    bool next(Datum *values, bool *nulls) override {
+        if (!assemble_next())
+            return false;
+        std::fill_n(nulls, columns_, true);
+        nulls[settings_.day_column - 1] = nulls[settings_.document_column - 1] = nulls[settings_.id_column - 1] = false;
+        values[settings_.id_column - 1] = collection::id_text(loaded_->ids[row_ - 1]);
+        values[settings_.day_column - 1] = DateADTGetDatum(loaded_->day);
+        values[settings_.document_column - 1] = pg::varlena_datum(root_.view());
+        return true;
+    }
+
+private:
+    bool assemble_next() {
+        if (loaded_ != nullptr && row_ == loaded_->encoded.documents) {
+            loaded_ = pipeline_.next();
+            row_ = 0;
+        }
+        if (loaded_ == nullptr)
+            return false;
+        if (row_ == 0)
+            segment_ = std::make_unique<segment::Segment>(std::make_unique<EncodedSource>(loaded_->encoded));
+        constexpr size_t kept_string_bytes = size_t{2} << 20;
+        segment_->trim(kept_string_bytes);
+        root_.clear();
+        segment::assemble(segment::Value(segment_->root(), row_++), root_);
+        return true;
+    }
+
+    int columns_;
+    const Settings &settings_;
+    Pipeline &pipeline_;
+    const LoadedSegment *loaded_;
+    std::unique_ptr<segment::Segment> segment_;
+    uint32 row_ = 0;
+    json::Bytes root_;
+};
+
+} // namespace
+
+uint64 write_all(Relation collection, Pipeline &pipeline) {
+    const Settings &settings = *collection::settings_of(collection);
+    const bool plain = is_plain(collection) && check_enable_rls(RelationGetRelid(collection), InvalidOid, false) != RLS_ENABLED;
+    collection::PartitionMaker partitions(collection, settings.monthly, collection::access_method_name);
+    MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "jsonlake load", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller_context = MemoryContextSwitchTo(context);
+
+    uint64 documents = 0;
+    const LoadedSegment *segment = pipeline.next();
+    for (; segment != nullptr && plain && try_insert_segment(partitions.ensure(segment->day), *segment); segment = pipeline.next()) {
+        documents += segment->encoded.documents;
+        // Now, while the threads work on and the segment's pages are at hand.
+        materialize::refresh_changed();
+        MemoryContextReset(context);
+    }
+    if (segment != nullptr) {
+        const List *columns = list_make3_int(settings.id_column, settings.day_column, settings.document_column);
+        documents += collection::insert_stream(collection, columns,
+                                               *pg::make_owned<Documents>(context, collection, settings, pipeline, segment));
+    }
+
+    MemoryContextSwitchTo(caller_context);
+    MemoryContextDelete(context);
+    return documents;
+}
+
+} // namespace jsonlake::load

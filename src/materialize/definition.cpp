@@ -1,0 +1,172 @@
+#include "materialize/definition.hpp"
+
+#include "collection/access_method.hpp"
+#include "collection/partitions.hpp"
+#include "collection/settings.hpp"
+#include "materialize/view_query.hpp"
+#include "pg/catalog.hpp"
+#include "pg/list.hpp"
+#include "pg/memory.hpp"
+#include "pg/relation_cache.hpp"
+#include "pg/result_row.hpp"
+
+extern "C" {
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+#include "funcapi.h"
+#include "utils/fmgroids.h"
+}
+
+namespace jsonlake::materialize {
+namespace {
+
+// The objects of one catalog that depend on the whole of a relation.
+List *dependents(Oid relation, Oid catalog) {
+    std::array<ScanKeyData, 3> keys{};
+    ScanKeyInit(keys.data(), Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(RelationRelationId));
+    ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relation));
+    ScanKeyInit(&keys[2], Anum_pg_depend_refobjsubid, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(0));
+    Relation dependencies = table_open(DependRelationId, AccessShareLock);
+    SysScanDesc scan = systable_beginscan(dependencies, DependReferenceIndexId, true, nullptr, keys.size(), keys.data());
+    List *found = NIL;
+    while (HeapTuple row = systable_getnext(scan)) {
+        const auto *dependency = reinterpret_cast<Form_pg_depend>(GETSTRUCT(row));
+        if (dependency->classid == catalog && dependency->deptype == DEPENDENCY_NORMAL)
+            found = list_append_unique_oid(found, dependency->objid);
+    }
+    systable_endscan(scan);
+    table_close(dependencies, AccessShareLock);
+    return found;
+}
+
+std::optional<Definition> parse_trigger(Oid table, Oid function, const char *condition) {
+    if (condition == nullptr || !pg::is_own_function(function, "jsonlake_refuse_write"))
+        return std::nullopt;
+    const FuncExpr *call = pg::as_own_call(static_cast<Node *>(stringToNode(condition)), "jsonlake_materializes");
+    if (call == nullptr || !IsA(linitial(call->args), Const) || !IsA(lsecond(call->args), Const))
+        return std::nullopt;
+    return Definition{table, DatumGetObjectId(linitial_node(Const, call->args)->constvalue),
+                      DatumGetObjectId(lsecond_node(Const, call->args)->constvalue)};
+}
+
+// From the catalog, since opening the trigger's table would wait for whoever has that locked.
+std::optional<Definition> read_trigger(Oid trigger) {
+    ScanKeyData key;
+    ScanKeyInit(&key, Anum_pg_trigger_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(trigger));
+    Relation triggers = table_open(TriggerRelationId, AccessShareLock);
+    SysScanDesc scan = systable_beginscan(triggers, TriggerOidIndexId, true, nullptr, 1, &key);
+    std::optional<Definition> definition;
+    if (HeapTuple row = systable_getnext(scan)) {
+        const auto *form = reinterpret_cast<Form_pg_trigger>(GETSTRUCT(row));
+        bool is_null = false;
+        const Datum condition = heap_getattr(row, Anum_pg_trigger_tgqual, RelationGetDescr(triggers), &is_null);
+        definition = parse_trigger(form->tgrelid, form->tgfoid, is_null ? nullptr : TextDatumGetCString(condition));
+    }
+    systable_endscan(scan);
+    table_close(triggers, AccessShareLock);
+    return definition;
+}
+
+std::span<const Definition> derive_definitions(Relation collection) {
+    const List *triggers = dependents(RelationGetRelid(collection), TriggerRelationId);
+    const std::span<Definition> definitions = pg::allocate_array<Definition>(list_length(triggers));
+    size_t count = 0;
+    for (int i = 0; i < list_length(triggers); ++i)
+        if (const auto found = read_trigger(list_nth_oid(triggers, i)); found && found->collection == RelationGetRelid(collection))
+            definitions[count++] = *found;
+    // All writers then lock the tables in one order.
+    std::ranges::sort(definitions.first(count), {}, &Definition::table);
+    return definitions.first(count);
+}
+
+pg::RelationCache<std::span<const Definition>> definitions_cache(derive_definitions, true);
+
+Datum refuse_write(FunctionCallInfo fcinfo) {
+    if (!CALLED_AS_TRIGGER(fcinfo))
+        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED), errmsg("function must be called as a trigger"));
+    ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+            errmsg("cannot change materialized view \"%s\"",
+                   RelationGetRelationName(reinterpret_cast<TriggerData *>(fcinfo->context)->tg_relation)),
+            errhint("Change the documents in its collection."));
+    pg_unreachable();
+}
+
+Datum materializes(FunctionCallInfo /*fcinfo*/) {
+    PG_RETURN_BOOL(true);
+}
+
+Datum describe_definition(FunctionCallInfo fcinfo) {
+    const std::optional<Definition> definition = read_trigger(PG_GETARG_OID(0));
+    if (!definition)
+        PG_RETURN_NULL();
+    return pg::result_row(fcinfo, {ObjectIdGetDatum(definition->view), ObjectIdGetDatum(definition->collection)});
+}
+
+} // namespace
+
+std::span<const Definition> definitions_on(Relation collection) {
+    return definitions_cache.get(collection);
+}
+
+std::optional<Definition> definition_of(Relation table, const char *trigger_name) {
+    const TriggerDesc *triggers = table->trigdesc;
+    for (int i = 0; triggers != nullptr && i < triggers->numtriggers; ++i) {
+        const Trigger &trigger = triggers->triggers[i];
+        if (trigger_name != nullptr && strcmp(trigger.tgname, trigger_name) != 0)
+            continue;
+        if (const auto definition = parse_trigger(RelationGetRelid(table), trigger.tgfoid, trigger.tgqual))
+            return definition;
+    }
+    return std::nullopt;
+}
+
+bool is_materialized(Oid view) {
+    const List *relations = dependents(view, RelationRelationId);
+    for (int i = 0; i < list_length(relations); ++i)
+        if (get_rel_relkind(list_nth_oid(relations, i)) == RELKIND_PARTITIONED_TABLE)
+            return true;
+    return false;
+}
+
+void require_followable(Oid partition) {
+    Relation relation = relation_open(partition, AccessShareLock);
+    const collection::Settings *settings = collection::settings_of(relation);
+    const std::optional<collection::DayRange> range = collection::partition_range(partition);
+    if (!collection::uses_access_method(relation) || settings == nullptr || !range ||
+        *range != collection::DayRange::around(range->first, settings->monthly))
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("materialized views cannot follow partition \"%s\"", RelationGetRelationName(relation)),
+                errdetail("Each partition must use access method %s and hold one day, or one month if the collection "
+                          "is partitioned by month.", collection::access_method_name));
+    relation_close(relation, NoLock);
+}
+
+void adopt_definition(const Definition &definition) {
+    // Its query will run within every write to the collection, as a trigger's function would.
+    pg::require_owner(definition.table);
+    pg::require_privilege(definition.collection, ACL_TRIGGER);
+
+    const ViewQuery query = ViewQuery::of(definition.view);
+    query.require_repeatable();
+    if (query.collection() != definition.collection)
+        ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+                errmsg("view \"%s\" does not read \"%s\"", get_rel_name(definition.view), get_rel_name(definition.collection)));
+
+    const ObjectAddress table{RelationRelationId, definition.table, 0};
+    for (int i = 0; i < list_length(query.views()); ++i) {
+        const ObjectAddress view{RelationRelationId, list_nth_oid(query.views(), i), 0};
+        recordDependencyOn(&table, &view, DEPENDENCY_NORMAL);
+    }
+}
+
+} // namespace jsonlake::materialize
+
+JSONLAKE_SQL_FUNCTION(jsonlake_refuse_write, jsonlake::materialize::refuse_write)
+JSONLAKE_SQL_FUNCTION(jsonlake_materializes, jsonlake::materialize::materializes)
+JSONLAKE_SQL_FUNCTION(jsonlake_describe_definition, jsonlake::materialize::describe_definition)

@@ -1,0 +1,34 @@
+// What makes a table a materialized view: a trigger that refuses writes, and whose WHEN clause calls
+// jsonlake.materializes(view, collection). So dependencies, renames and dumps are PostgreSQL's job, and since triggers
+// are restored after all data, a restore refreshes nothing twice.
+#pragma once
+
+#include "pg/postgres.hpp"
+
+#include <optional>
+#include <span>
+
+namespace jsonlake::materialize {
+
+struct Definition {
+    Oid table;
+    Oid view;
+    Oid collection;
+};
+
+// These last until the end of the transaction.
+std::span<const Definition> definitions_on(Relation collection);
+
+// From any trigger of the table, or from the one of this name.
+std::optional<Definition> definition_of(Relation table, const char *trigger_name = nullptr);
+
+// Whether a materialized view is made from this view, directly or through others.
+bool is_materialized(Oid view);
+
+// Checks a definition that has just been made or restored, and makes its table depend on its views.
+void adopt_definition(const Definition &definition);
+
+// Raises an error unless the changes of this partition can be followed, and it matches a partition of the views.
+void require_followable(Oid partition);
+
+} // namespace jsonlake::materialize
