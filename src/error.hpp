@@ -15,6 +15,7 @@ constexpr std::string_view feature_not_supported = "0A000";
 constexpr std::string_view data_exception = "22000";
 constexpr std::string_view numeric_value_out_of_range = "22003";
 constexpr std::string_view invalid_datetime_format = "22007";
+constexpr std::string_view datetime_field_overflow = "22008";
 constexpr std::string_view character_not_in_repertoire = "22021";
 constexpr std::string_view invalid_parameter_value = "22023";
 constexpr std::string_view invalid_text_representation = "22P02";

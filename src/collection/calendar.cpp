@@ -1,7 +1,7 @@
 #include "collection/calendar.hpp"
 
 #include "error.hpp"
-#include "json_table/simple_path.hpp"
+#include "pg/simple_path.hpp"
 #include "pg/guard.hpp"
 
 #include <fmt/core.h>
@@ -66,10 +66,7 @@ Calendar::Calendar(JsonPath *date_path, const char *date_format, const char *tim
     if (date_path == nullptr)
         return;
     path_text_ = pg::call([&] { return DatumGetCString(DirectFunctionCall1(jsonpath_out, PointerGetDatum(date_path))); });
-    path_ = json_table::simple_path(date_path);
-    if (!path_)
-        throw Error(sqlstate::invalid_parameter_value, fmt::format("date path {} is not a simple path", path_text_),
-                    "Only members and constant array subscripts are allowed.");
+    path_ = pg::require_simple_path(date_path, "date_path");
 }
 
 json::Day Calendar::today() const {

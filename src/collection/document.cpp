@@ -3,7 +3,7 @@
 #include "error.hpp"
 #include "json/document_id.hpp"
 #include "json/jsonb_writer.hpp"
-#include "json_table/jsonb_datum.hpp"
+#include "pg/jsonb_datum.hpp"
 #include "pg/memory.hpp"
 
 #include <fmt/core.h>
@@ -82,7 +82,7 @@ Datum derived_function(FunctionCallInfo fcinfo) {
 Datum id_text(const JsonbView &id) {
     if (id.kind() == Kind::String)
         return pg::varlena_datum(id.bytes());
-    const Datum jsonb = pg::entry([&] { return json_table::jsonb_datum(id); });
+    const Datum jsonb = pg::entry([&] { return pg::jsonb_datum(id); });
     return CStringGetTextDatum(JsonbToCString(nullptr, &DatumGetJsonbP(jsonb)->root, 0));
 }
 

@@ -142,7 +142,15 @@ std::optional<json::Day> bound_day(const List *datums) {
     const auto *datum = linitial_node(PartitionRangeDatum, datums);
     if (datum->kind != PARTITION_RANGE_DATUM_VALUE)
         return std::nullopt;
-    return DatumGetDateADT(castNode(Const, datum->value)->constvalue);
+    const Const *value = castNode(Const, datum->value);
+    return value->consttype == DATEOID ? std::optional(DatumGetDateADT(value->constvalue)) : std::nullopt;
+}
+
+Datum partition_day(FunctionCallInfo fcinfo) {
+    const std::optional<DayRange> range = partition_range(PG_GETARG_OID(0));
+    if (!range)
+        PG_RETURN_NULL();
+    PG_RETURN_DATEADT(range->first);
 }
 
 } // namespace
@@ -202,9 +210,7 @@ std::optional<DayRange> partition_range(Oid partition) {
 Oid PartitionMaker::ensure(json::Day day) {
     Oid partition = find_partition(table_, day);
     if (!OidIsValid(partition)) {
-        if (day < day_of(1, 1, 1) || day > day_of(9999, 12, 31))
-            ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
-                    errmsg("the day of a document must be in the years 1 to 9999"));
+        pg::entry([&] { json::require_valid_day(day); });
         if (++made_ > max_new_partitions)
             ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
                     errmsg("statement needs more than %d new partitions of \"%s\"", max_new_partitions,
@@ -229,3 +235,5 @@ bool is_making_partition() {
 }
 
 } // namespace jsonlake::collection
+
+JSONLAKE_SQL_FUNCTION(jsonlake_partition_day, jsonlake::collection::partition_day)

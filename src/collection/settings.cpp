@@ -1,13 +1,10 @@
 #include "collection/settings.hpp"
 
 #include "collection/partitions.hpp"
-#include "error.hpp"
-#include "json_table/simple_path.hpp"
+#include "pg/simple_path.hpp"
 #include "pg/catalog.hpp"
 #include "pg/relation_cache.hpp"
 #include "pg/result_row.hpp"
-
-#include <fmt/core.h>
 
 extern "C" {
 #include "access/relation.h"
@@ -59,13 +56,7 @@ std::span<const json::Path> compile_cluster_paths(Datum array) {
     for (const Datum element : std::span(texts, count)) {
         const char *source = TextDatumGetCString(element);
         JsonPath *path = DatumGetJsonPathP(DirectFunctionCall1(jsonpath_in, CStringGetDatum(source)));
-        pg::entry([&] {
-            const std::optional<json::Path> simple = json_table::simple_path(path);
-            if (!simple)
-                throw Error(sqlstate::invalid_parameter_value, fmt::format("cluster path {} is not a simple path", source),
-                            "Only members and constant array subscripts are allowed.");
-            paths->push_back(*simple);
-        });
+        pg::entry([&] { paths->push_back(pg::require_simple_path(path, "each element of cluster_by")); });
     }
     return *paths;
 }

@@ -287,6 +287,11 @@ std::optional<Day> DayFormat::read(const Item &value) const {
     return day_of_instant(midnight.time_since_epoch().count() + second_of_day - *moment.offset_seconds);
 }
 
+void require_valid_day(Day day) {
+    if (!to_day(day_zero + chrono::days(day)))
+        throw Error(sqlstate::datetime_field_overflow, "the day of a document must be in the years 1 to 9999");
+}
+
 std::string format_day(Day day) {
     const chrono::year_month_day date = day_zero + chrono::days(day);
     return fmt::format("{:04}-{:02}-{:02}", static_cast<int>(date.year()), static_cast<unsigned>(date.month()),

@@ -35,6 +35,9 @@ private:
     std::optional<int> epoch_digits_; // of a fraction of a second
 };
 
+// Throws for a day outside the years 1 to 9999.
+void require_valid_day(Day day);
+
 // YYYY-MM-DD, for the years 1 to 9999.
 std::string format_day(Day day);
 

@@ -1,6 +1,6 @@
 #include "json_table/column.hpp"
 
-#include "json_table/jsonb_datum.hpp"
+#include "pg/jsonb_datum.hpp"
 
 namespace jsonlake::json_table {
 namespace {
@@ -60,7 +60,7 @@ NullableDatum Column::from_unusual_scalar(const json::Item &scalar) {
         return or_on_error(conversion_.from_scalar(scalar, on_bad_data_));
     if (spec_.kind == ColumnKind::Exists)
         return or_on_error(conversion_.from_boolean(true, on_bad_data_));
-    const JsonbView item = jsonb_view(jsonb_datum(scalar));
+    const JsonbView item = pg::jsonb_view(pg::jsonb_datum(scalar));
     return from_items({&item, 1});
 }
 
@@ -70,7 +70,7 @@ NullableDatum Column::from_items(std::span<const JsonbView> items) {
     if (items.empty())
         return on_empty();
     if (spec_.wrapper == Wrapper::Unconditional || (spec_.wrapper == Wrapper::Conditional && items.size() > 1))
-        return or_on_error(convert_json(jsonb_view(jsonb_array_datum(items))));
+        return or_on_error(convert_json(pg::jsonb_view(pg::jsonb_array_datum(items))));
     if (items.size() > 1)
         return on_many_items();
 
@@ -146,7 +146,7 @@ NullableDatum Column::substitute(const Behavior &behavior, const char *clause) {
     if (behavior.value == nullptr)
         value = conversion_.constrain(sql_null, on_bad_data_);
     else if (needs_conversion(behavior))
-        value = convert_json(jsonb_view(behavior.value->constvalue));
+        value = convert_json(pg::jsonb_view(behavior.value->constvalue));
     else
         value =
             conversion_.constrain(NullableDatum{behavior.value->constvalue, behavior.value->constisnull}, on_bad_data_);

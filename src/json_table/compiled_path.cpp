@@ -1,6 +1,6 @@
 #include "json_table/compiled_path.hpp"
 
-#include "json_table/jsonb_datum.hpp"
+#include "pg/jsonb_datum.hpp"
 
 #include <memory>
 
@@ -71,7 +71,7 @@ Datum no_variables() {
 } // namespace
 
 CompiledPath::CompiledPath(const JsonPath *path, const Environment &environment)
-    : path_(path), environment_(environment), steps_(simple_path(path)),
+    : path_(path), environment_(environment), steps_(pg::simple_path(path)),
       selects_datetimes_(!environment.immutable && ends_in_datetime(path)) {}
 
 std::optional<std::span<const JsonbView>> CompiledPath::select(const JsonbView &item, OnBadData on_bad_data) const {
@@ -87,7 +87,7 @@ std::optional<std::span<const JsonbView>> CompiledPath::select(const JsonbView &
     if (!array)
         return std::nullopt;
     ItemList selected;
-    jsonb_view(*array).for_each_element(selected);
+    pg::jsonb_view(*array).for_each_element(selected);
     return selected.items();
 }
 
@@ -97,7 +97,7 @@ std::optional<bool> CompiledPath::exists(const JsonbView &item, OnBadData on_bad
         return items ? std::optional(!items->empty()) : std::nullopt;
     }
     const std::optional<Datum> found =
-        call_engine(environment_.immutable ? jsonb_path_exists : jsonb_path_exists_tz, jsonb_datum(item), on_bad_data);
+        call_engine(environment_.immutable ? jsonb_path_exists : jsonb_path_exists_tz, pg::jsonb_datum(item), on_bad_data);
     return found ? std::optional(DatumGetBool(*found)) : std::nullopt;
 }
 
@@ -117,7 +117,7 @@ std::optional<Datum> CompiledPath::call_engine(PGFunction function, Datum item, 
 // In silent mode the engine returns what it found before an error, and does not say that there was one.
 std::optional<Datum> CompiledPath::query_engine(const JsonbView &item, OnBadData on_bad_data) const {
     const PGFunction query = environment_.immutable ? jsonb_path_query_array : jsonb_path_query_array_tz;
-    const Datum document = jsonb_datum(item);
+    const Datum document = pg::jsonb_datum(item);
     std::optional<Datum> array;
     const auto run = [&] { array = call_engine(query, document, OnBadData::Raise); };
 

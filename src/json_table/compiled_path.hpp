@@ -1,7 +1,7 @@
 // Evaluates any jsonpath: a simple one by itself, and the rest through core's engine.
 #pragma once
 
-#include "json_table/simple_path.hpp"
+#include "pg/simple_path.hpp"
 #include "pg/soft_input.hpp"
 
 #include "json/jsonb_view.hpp"

@@ -1,6 +1,6 @@
 #include "json_table/conversion.hpp"
 
-#include "json_table/jsonb_datum.hpp"
+#include "pg/jsonb_datum.hpp"
 
 namespace jsonlake::json_table {
 namespace {
@@ -22,7 +22,7 @@ char *unquoted_text(const Item &scalar) {
     if (scalar.kind == Kind::String)
         return terminated(scalar.bytes());
     if (scalar.kind != Kind::Decimal)
-        return json_text(jsonb_datum(scalar));
+        return json_text(pg::jsonb_datum(scalar));
     auto *text = static_cast<char *>(palloc0(json::max_decimal_text_bytes + 1));
     json::write_text(scalar.decimal(), text);
     return text;
@@ -70,7 +70,7 @@ Converted Conversion::from_scalar(const Item &scalar, OnBadData on_bad_data) {
     if (Datum value = 0; direct_(scalar, typmod_, value))
         return constrain(NullableDatum{value, false}, on_bad_data);
     if (is_json_)
-        return from_json(jsonb_view(jsonb_datum(scalar)), on_bad_data);
+        return from_json(pg::jsonb_view(pg::jsonb_datum(scalar)), on_bad_data);
     // JSON_VALUE spells booleans as SQL does, except for a domain with constraints. So too dates and times.
     if (domain_ == nullptr && (scalar.kind == Kind::True || scalar.kind == Kind::False))
         return from_text(pstrdup(scalar.kind == Kind::True ? "t" : "f"), on_bad_data);
@@ -86,21 +86,21 @@ Converted Conversion::from_datetime(const Item &string, OnBadData on_bad_data) {
 Converted Conversion::from_json(const JsonbView &value, OnBadData on_bad_data) {
     if (populator_ != nullptr)
         return constrain(populator_->populate(value, on_bad_data), on_bad_data);
-    const Datum jsonb = jsonb_datum(value);
+    const Datum jsonb = pg::jsonb_datum(value);
     if (base_type_ == JSONBOID)
         return constrain(NullableDatum{jsonb, false}, on_bad_data);
     return from_text(json_text(jsonb), on_bad_data);
 }
 
 Converted Conversion::from_unquoted_json(const JsonbView &value, OnBadData on_bad_data) {
-    return from_text(json::is_container(value.kind()) ? json_text(jsonb_datum(value)) : unquoted_text(value.item()),
+    return from_text(json::is_container(value.kind()) ? json_text(pg::jsonb_datum(value)) : unquoted_text(value.item()),
                      on_bad_data);
 }
 
 Converted Conversion::from_boolean(bool value, OnBadData on_bad_data) {
     if (base_type_ == BOOLOID || base_type_ == INT4OID)
         return constrain(NullableDatum{BoolGetDatum(value), false}, on_bad_data);
-    return from_json(jsonb_view(jsonb_datum(Item::of(value ? Kind::True : Kind::False))), on_bad_data);
+    return from_json(pg::jsonb_view(pg::jsonb_datum(Item::of(value ? Kind::True : Kind::False))), on_bad_data);
 }
 
 Converted Conversion::constrain(NullableDatum value, OnBadData on_bad_data) {

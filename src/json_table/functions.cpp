@@ -1,5 +1,5 @@
 // The SQL functions json_table and json_value.
-#include "json_table/jsonb_datum.hpp"
+#include "pg/jsonb_datum.hpp"
 #include "json_table/table.hpp"
 
 extern "C" {
@@ -68,7 +68,7 @@ Datum json_table(FunctionCallInfo fcinfo) {
     result->setDesc = CreateTupleDescCopy(result->expectedDesc);
     result->setResult = tuplestore_begin_heap((result->allowedModes & SFRM_Materialize_Random) != 0, false, work_mem);
     MemoryContextSwitchTo(call_context);
-    table.write_rows(jsonb_view(PG_GETARG_DATUM(0)), result->setResult);
+    table.write_rows(pg::jsonb_view(PG_GETARG_DATUM(0)), result->setResult);
     return 0;
 }
 
@@ -78,7 +78,7 @@ Datum evaluate_value(FunctionCallInfo fcinfo, Prepare prepare) {
         PG_RETURN_NULL();
     Column &column = CallSite<Column>::get(fcinfo->flinfo, pg::varlena_bytes(PG_GETARG_DATUM(1)), {}, prepare);
     const NullableDatum value =
-        PG_ARGISNULL(0) ? column.from_items({}) : column.evaluate(jsonb_view(PG_GETARG_DATUM(0)));
+        PG_ARGISNULL(0) ? column.from_items({}) : column.evaluate(pg::jsonb_view(PG_GETARG_DATUM(0)));
     fcinfo->isnull = value.isnull;
     return value.value;
 }

@@ -1,6 +1,6 @@
 #include "json_table/populator.hpp"
 
-#include "json_table/jsonb_datum.hpp"
+#include "pg/jsonb_datum.hpp"
 #include "pg/list.hpp"
 
 extern "C" {
@@ -31,7 +31,7 @@ std::optional<Datum> Populator::populate(const json::JsonbView &value, pg::OnBad
     ErrorSaveContext errors{.type = T_ErrorSaveContext};
     bool is_null = false;
     const Datum result =
-        json_populate_type(jsonb_datum(value), JSONBOID, type_, typmod_, &cache_, context_, &is_null, false,
+        json_populate_type(pg::jsonb_datum(value), JSONBOID, type_, typmod_, &cache_, context_, &is_null, false,
                            on_bad_data == pg::OnBadData::Return ? pg::as_node(&errors) : nullptr);
     return errors.error_occurred ? std::nullopt : std::optional(result);
 }
@@ -69,7 +69,7 @@ std::optional<Datum> Populator::populate(const json::JsonbView &value, pg::OnBad
                 errmsg("cannot convert a JSON scalar to type %s", format_type_be(type_)));
     }
 
-    const Datum object = jsonb_object_datum(field_name, value);
+    const Datum object = pg::jsonb_object_datum(field_name, value);
     Datum record = 0;
     const auto run = [&] { record = FunctionCall2(&populate_record_, empty_record_, object); };
     if (on_bad_data == pg::OnBadData::Raise)

@@ -1,7 +1,7 @@
 #include "json_table/table.hpp"
 
 #include "json_table/columns_clause.hpp"
-#include "json_table/jsonb_datum.hpp"
+#include "pg/jsonb_datum.hpp"
 #include "pg/list.hpp"
 
 #include <algorithm>
@@ -103,7 +103,7 @@ void Table::set_variables(Datum variables) {
     Datum &current = environment_.variables;
     if (variables != 0 && current != 0 && pg::varlena_bytes(variables) == pg::varlena_bytes(current))
         return;
-    if (variables != 0 && jsonb_view(variables).kind() != json::Kind::Object)
+    if (variables != 0 && pg::jsonb_view(variables).kind() != json::Kind::Object)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("jsonpath variables must be a JSON object"));
 
     if (current != 0)

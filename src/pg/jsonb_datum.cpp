@@ -1,8 +1,8 @@
-#include "json_table/jsonb_datum.hpp"
+#include "pg/jsonb_datum.hpp"
 
 #include "json/jsonb_writer.hpp"
 
-namespace jsonlake::json_table {
+namespace jsonlake::pg {
 namespace {
 
 Datum guarded_copy(const json::Bytes &root) {
@@ -37,4 +37,4 @@ Datum jsonb_object_datum(std::string_view key, const json::JsonbView &value) {
     return guarded_copy(root);
 }
 
-} // namespace jsonlake::json_table
+} // namespace jsonlake::pg

@@ -11,9 +11,12 @@ extern "C" {
 #include "utils/jsonpath.h"
 }
 
-namespace jsonlake::json_table {
+namespace jsonlake::pg {
 
 // The steps of a detoasted path of only members, constant indexes, [last] and [*]. Raises no PostgreSQL error.
 std::optional<json::Path> simple_path(const JsonPath *path);
 
-} // namespace jsonlake::json_table
+// The same, or throws an error that names the argument that the path was given for. Never longjmps.
+json::Path require_simple_path(const JsonPath *path, std::string_view argument);
+
+} // namespace jsonlake::pg

@@ -5,7 +5,7 @@
 
 #include "json/jsonb_view.hpp"
 
-namespace jsonlake::json_table {
+namespace jsonlake::pg {
 
 inline json::JsonbView jsonb_view(Datum jsonb) {
     return json::JsonbView(pg::varlena_bytes(jsonb));
@@ -16,4 +16,4 @@ Datum jsonb_datum(const json::JsonbView &value);
 Datum jsonb_array_datum(std::span<const json::JsonbView> elements);
 Datum jsonb_object_datum(std::string_view key, const json::JsonbView &value);
 
-} // namespace jsonlake::json_table
+} // namespace jsonlake::pg

@@ -1,6 +1,10 @@
-#include "json_table/simple_path.hpp"
+#include "pg/simple_path.hpp"
 
-namespace jsonlake::json_table {
+#include "error.hpp"
+
+#include <fmt/core.h>
+
+namespace jsonlake::pg {
 namespace {
 
 // json::follow recurses for each step, and cannot check the stack's depth.
@@ -54,4 +58,12 @@ std::optional<json::Path> simple_path(const JsonPath *path) {
     return steps;
 }
 
-} // namespace jsonlake::json_table
+json::Path require_simple_path(const JsonPath *path, std::string_view argument) {
+    std::optional<json::Path> steps = simple_path(path);
+    if (!steps)
+        throw Error(sqlstate::invalid_parameter_value, fmt::format("{} must be a simple path", argument),
+                    "Only members, constant subscripts and [*] are allowed.");
+    return std::move(*steps);
+}
+
+} // namespace jsonlake::pg
