@@ -8,7 +8,8 @@ extern "C" {
 
 PG_MODULE_MAGIC;
 
-PGDLLEXPORT void _PG_init(); // NOLINT(bugprone-reserved-identifier,readability-identifier-naming,readability-redundant-declaration)
+PGDLLEXPORT void
+_PG_init(); // NOLINT(bugprone-reserved-identifier,readability-identifier-naming,readability-redundant-declaration)
 }
 
 void _PG_init() {

@@ -69,7 +69,8 @@ TupleTableSlot *begin_store(Relation relation, TupleTableSlot *slot, CommandId c
     if (column != InvalidAttrNumber && !stored->tts_isnull[column - 1]) {
         Datum &document = stored->tts_values[column - 1];
         if (StoredReference::parse(document))
-            ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("cannot store a reference to a segment as a document"));
+            ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+                    errmsg("cannot store a reference to a segment as a document"));
         if (wants_shredding(relation, command, document))
             if (const auto reference = shred(relation, command, document))
                 document = stand_in.emplace(*reference).datum();
@@ -164,7 +165,9 @@ void build_routine() {
     routine.tuple_complete_speculative = tuple_complete_speculative;
     routine.tuple_update = tuple_update;
     routine.tuple_delete = tuple_delete;
-    routine.finish_bulk_insert = [](Relation relation, int /*options*/) { flush_pending_segment(RelationGetRelid(relation)); };
+    routine.finish_bulk_insert = [](Relation relation, int /*options*/) {
+        flush_pending_segment(RelationGetRelid(relation));
+    };
 
     // Segments live there, however narrow the rows. It must not inherit this access method.
     routine.relation_needs_toast_table = [](Relation /*relation*/) { return true; };
@@ -194,10 +197,11 @@ void check_replica_identity(Relation relation) {
     if (relation->rd_rel->relreplident == REPLICA_IDENTITY_FULL ||
         bms_is_member(column - FirstLowInvalidHeapAttributeNumber,
                       RelationGetIndexAttrBitmap(relation, INDEX_ATTR_BITMAP_IDENTITY_KEY)))
-        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                errmsg("replica identity of table \"%s\" cannot include its documents", RelationGetRelationName(relation)),
-                errdetail("Logical decoding cannot read the old value of a document from a segment."),
-                errhint("Use the primary key, or a unique index on other columns."));
+        ereport(
+            ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("replica identity of table \"%s\" cannot include its documents", RelationGetRelationName(relation)),
+            errdetail("Logical decoding cannot read the old value of a document from a segment."),
+            errhint("Use the primary key, or a unique index on other columns."));
 }
 
 } // namespace jsonlake::collection

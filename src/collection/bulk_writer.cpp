@@ -64,7 +64,8 @@ bool has_index_on_unfinished_rows(Relation relation) {
         const AttrNumber *end = info->ii_IndexAttrNumbers + info->ii_NumIndexAttrs;
         const bool may_read_document = info->ii_Expressions != NIL || info->ii_Predicate != NIL ||
                                        std::find(info->ii_IndexAttrNumbers, end, document) != end;
-        found |= may_read_document && (info->ii_Unique || info->ii_ExclusionOps != nullptr || info->ii_Am == BRIN_AM_OID);
+        found |=
+            may_read_document && (info->ii_Unique || info->ii_ExclusionOps != nullptr || info->ii_Am == BRIN_AM_OID);
         index_close(index, AccessShareLock);
     }
     return found;
@@ -87,7 +88,8 @@ void flush(Oid relation) {
     // A deeper subtransaction may abort and leave the rows. Frozen chunks outlive it.
     const int options = GetCurrentTransactionNestLevel() > segment.owner_level ? HEAP_INSERT_FROZEN : 0;
     Relation table = table_open(relation, NoLock);
-    write_segment(table, segment.id, *segment.encoded, options, segment.progress); // NOLINT(bugprone-unchecked-optional-access)
+    write_segment(table, segment.id, *segment.encoded, options,
+                  segment.progress); // NOLINT(bugprone-unchecked-optional-access)
     table_close(table, NoLock);
     pending.erase(relation);
 }

@@ -1,8 +1,8 @@
 #include "collection/calendar.hpp"
 
 #include "error.hpp"
-#include "pg/simple_path.hpp"
 #include "pg/guard.hpp"
+#include "pg/simple_path.hpp"
 
 #include <fmt/core.h>
 
@@ -62,10 +62,12 @@ std::string show(const json::Item &value) {
 } // namespace
 
 Calendar::Calendar(JsonPath *date_path, const char *date_format, const char *time_zone)
-    : pattern_(date_format != nullptr ? date_format : ""), zone_(read_zone(time_zone != nullptr ? time_zone : "UTC")), format_(pattern_, zone_) {
+    : pattern_(date_format != nullptr ? date_format : ""), zone_(read_zone(time_zone != nullptr ? time_zone : "UTC")),
+      format_(pattern_, zone_) {
     if (date_path == nullptr)
         return;
-    path_text_ = pg::call([&] { return DatumGetCString(DirectFunctionCall1(jsonpath_out, PointerGetDatum(date_path))); });
+    path_text_ =
+        pg::call([&] { return DatumGetCString(DirectFunctionCall1(jsonpath_out, PointerGetDatum(date_path))); });
     path_ = pg::require_simple_path(date_path, "date_path");
 }
 
@@ -77,7 +79,8 @@ void Calendar::throw_unreadable(size_t matches, const json::Item &date) const {
     if (matches != 1)
         throw Error(sqlstate::invalid_datetime_format,
                     fmt::format("document has {} at {}", matches == 0 ? "no date" : "several dates", path_text_));
-    throw Error(sqlstate::invalid_datetime_format, fmt::format("could not read {} at {} as a date", show(date), path_text_),
+    throw Error(sqlstate::invalid_datetime_format,
+                fmt::format("could not read {} at {} as a date", show(date), path_text_),
                 pattern_.empty() ? "The collection expects an ISO 8601 date or timestamp in the years 1 to 9999."
                                  : fmt::format("The collection expects the format \"{}\".", pattern_),
                 pattern_.empty() ? "For other spellings, create the collection with date_format." : "");

@@ -1,9 +1,9 @@
 // Which day a document belongs to. Once made, a Calendar may be used on any thread.
 #pragma once
 
+#include "pg/postgres.hpp"
 #include "json/day.hpp"
 #include "json/path.hpp"
-#include "pg/postgres.hpp"
 
 #include <optional>
 #include <string>

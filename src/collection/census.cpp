@@ -42,7 +42,8 @@ Datum partition_census(FunctionCallInfo fcinfo) {
     Relation partition = try_relation_open(PG_GETARG_OID(0), AccessShareLock);
     if (partition == nullptr)
         PG_RETURN_NULL();
-    const bool countable = partition->rd_rel->relkind == RELKIND_RELATION && !RELATION_IS_OTHER_TEMP(partition) && may_count(partition);
+    const bool countable =
+        partition->rd_rel->relkind == RELKIND_RELATION && !RELATION_IS_OTHER_TEMP(partition) && may_count(partition);
     const Census census = countable ? take_census(partition) : Census{};
     relation_close(partition, AccessShareLock);
     if (!countable)

@@ -72,7 +72,8 @@ Datum compact(FunctionCallInfo fcinfo) {
         if (!OidIsValid(partition) || !needs_compaction(partition))
             continue;
         // A worker's lock ends with the day, where ours would last until the caller commits.
-        if (is_ours || !pg::run_in_worker(rewrite_in_worker, {reinterpret_cast<const char *>(&partition), sizeof partition}))
+        if (is_ours ||
+            !pg::run_in_worker(rewrite_in_worker, {reinterpret_cast<const char *>(&partition), sizeof partition}))
             rewrite(partition);
         ++rewritten;
     }

@@ -47,7 +47,8 @@ public:
         addNSItemToQuery(parse_, addRangeTableEntryForRelation(parse_, table, RowExclusiveLock, nullptr, false, false),
                          false, true, true);
         if (statement->whereClause != nullptr) {
-            Node *condition = transformWhereClause(parse_, pg::copy_node(statement->whereClause), EXPR_KIND_COPY_WHERE, "WHERE");
+            Node *condition =
+                transformWhereClause(parse_, pg::copy_node(statement->whereClause), EXPR_KIND_COPY_WHERE, "WHERE");
             assign_expr_collations(parse_, condition);
             filter_ = ExecPrepareQual(list_make1(condition), estate_);
         }

@@ -1,10 +1,10 @@
 #include "collection/document.hpp"
 
 #include "error.hpp"
-#include "json/document_id.hpp"
-#include "json/jsonb_writer.hpp"
 #include "pg/jsonb_datum.hpp"
 #include "pg/memory.hpp"
+#include "json/document_id.hpp"
+#include "json/jsonb_writer.hpp"
 
 #include <fmt/core.h>
 
@@ -41,7 +41,8 @@ Datum with_id(const JsonbView &document, std::string_view id) {
 
 void check_call(FunctionCallInfo fcinfo, const Calendar &calendar) {
     const auto argument = [&](CheckArgument position) { return PG_GETARG_DATUM(static_cast<int>(position)); };
-    check_document(calendar, pg::varlena_bytes(argument(CheckArgument::Id)), DatumGetDateADT(argument(CheckArgument::Day)),
+    check_document(calendar, pg::varlena_bytes(argument(CheckArgument::Id)),
+                   DatumGetDateADT(argument(CheckArgument::Day)),
                    JsonbView(pg::varlena_bytes(argument(CheckArgument::Document))));
 }
 
@@ -56,10 +57,12 @@ Datum check_document_function(FunctionCallInfo fcinfo) {
     auto *calendar = static_cast<const Calendar *>(fcinfo->flinfo->fn_extra);
     if (calendar == nullptr) {
         bool constant = true;
-        for (const CheckArgument position : {CheckArgument::DatePath, CheckArgument::DateFormat, CheckArgument::TimeZone})
+        for (const CheckArgument position :
+             {CheckArgument::DatePath, CheckArgument::DateFormat, CheckArgument::TimeZone})
             constant &= get_fn_expr_arg_stable(fcinfo->flinfo, static_cast<int>(position));
-        JsonPath *path =
-            is_null(CheckArgument::DatePath) ? nullptr : PG_GETARG_JSONPATH_P(static_cast<int>(CheckArgument::DatePath));
+        JsonPath *path = is_null(CheckArgument::DatePath)
+                             ? nullptr
+                             : PG_GETARG_JSONPATH_P(static_cast<int>(CheckArgument::DatePath));
         auto *made = pg::make_owned<Calendar>(constant ? fcinfo->flinfo->fn_mcxt : CurrentMemoryContext, path,
                                               string(CheckArgument::DateFormat), string(CheckArgument::TimeZone));
         fcinfo->flinfo->fn_extra = constant ? made : nullptr;
@@ -121,8 +124,9 @@ void check_document(const Calendar &calendar, std::string_view id, json::Day day
     const std::optional<JsonbView> member = json::find_id(document);
     if (!member)
         throw Error(sqlstate::check_violation, "document has no _id", {}, "Write to the collection, which adds one.");
-    const std::string_view member_text =
-        member->kind() == Kind::String ? member->bytes() : pg::call([&] { return pg::varlena_bytes(id_text(*member)); });
+    const std::string_view member_text = member->kind() == Kind::String
+                                             ? member->bytes()
+                                             : pg::call([&] { return pg::varlena_bytes(id_text(*member)); });
     if (member_text != id)
         throw Error(sqlstate::check_violation, "the _id of a row differs from that of its document",
                     fmt::format("The row has \"{:.60}\" and the document \"{:.60}\".", id, member_text));

@@ -84,8 +84,9 @@ double scan_as_heap(Build &build, Relation index, IndexInfo *info, bool any_visi
     PG_TRY();
     {
         build.table->rd_tableam = GetHeapamTableAmRoutine();
-        rows = build.table->rd_tableam->index_build_range_scan(build.table, index, info, true, any_visible, progress, 0,
-                                                               InvalidBlockNumber, add_row, &build, &build.scan->rs_base);
+        rows =
+            build.table->rd_tableam->index_build_range_scan(build.table, index, info, true, any_visible, progress, 0,
+                                                            InvalidBlockNumber, add_row, &build, &build.scan->rs_base);
     }
     PG_FINALLY();
     { build.table->rd_tableam = build.own_routine; }
@@ -108,7 +109,8 @@ double index_build_range_scan(Relation table, Relation index, IndexInfo *info, b
     stand_in.ii_NumIndexAttrs = stand_in.ii_NumIndexKeyAttrs = 0;
     stand_in.ii_Expressions = stand_in.ii_ExpressionsState = stand_in.ii_Predicate = NIL;
 
-    Build build{table, table->rd_tableam, reinterpret_cast<HeapScanDesc>(scan), {table, info}, callback, callback_state};
+    Build build{table,         table->rd_tableam, reinterpret_cast<HeapScanDesc>(scan),
+                {table, info}, callback,          callback_state};
     const double rows = scan_as_heap(build, index, &stand_in, any_visible, progress);
     info->ii_BrokenHotChain = stand_in.ii_BrokenHotChain;
     build.keys.finish();
@@ -150,7 +152,8 @@ private:
 };
 
 // The last step of CREATE INDEX CONCURRENTLY: adds the visible rows that the index lacks.
-void index_validate_scan(Relation table, Relation index, IndexInfo *info, Snapshot snapshot, ValidateIndexState *state) {
+void index_validate_scan(Relation table, Relation index, IndexInfo *info, Snapshot snapshot,
+                         ValidateIndexState *state) {
     KeyFormer keys(table, info);
     IndexedRows indexed(state->tuplesort);
     std::array<OffsetNumber, MaxHeapTuplesPerPage> chain_roots{};

@@ -92,8 +92,8 @@ void create_and_attach(Relation table, const NewPartition &partition) {
         pg::execute(psprintf("CREATE TABLE %s (LIKE %s INCLUDING COMPRESSION INCLUDING CONSTRAINTS INCLUDING DEFAULTS "
                              "INCLUDING GENERATED INCLUDING STORAGE) USING %s",
                              name, parent, quote_identifier(NameStr(partition.access_method))));
-        execute_on_open_table(table, psprintf("ALTER TABLE %s ATTACH PARTITION %s FOR VALUES FROM ('%s') TO ('%s')", parent,
-                                              name, first.iso(), Date(partition.range.end).iso()));
+        execute_on_open_table(table, psprintf("ALTER TABLE %s ATTACH PARTITION %s FOR VALUES FROM ('%s') TO ('%s')",
+                                              parent, name, first.iso(), Date(partition.range.end).iso()));
     });
 }
 
@@ -176,7 +176,8 @@ Oid find_partition(Relation table, PartitionDesc partitions, json::Day day) {
     Datum value = DateADTGetDatum(day);
     bool is_equal = false;
     int index = bounds->indexes[partition_range_datum_bsearch(key->partsupfunc, key->partcollation, bounds, 1, &value,
-                                                              &is_equal) + 1];
+                                                              &is_equal) +
+                                1];
     if (index < 0)
         index = bounds->default_index;
     return index >= 0 ? partitions->oids[index] : InvalidOid;
@@ -198,7 +199,8 @@ std::optional<DayRange> partition_range(Oid partition) {
         return std::nullopt;
     bool is_null = false;
     const Datum stored = SysCacheGetAttr(RELOID, row, Anum_pg_class_relpartbound, &is_null);
-    const auto *bound = is_null ? nullptr : static_cast<PartitionBoundSpec *>(stringToNode(TextDatumGetCString(stored)));
+    const auto *bound =
+        is_null ? nullptr : static_cast<PartitionBoundSpec *>(stringToNode(TextDatumGetCString(stored)));
     ReleaseSysCache(row);
     if (bound == nullptr || bound->lowerdatums == NIL)
         return std::nullopt;
@@ -222,9 +224,10 @@ Oid PartitionMaker::ensure(json::Day day) {
         make(request);
         partition = find_partition(table_, day);
         if (!OidIsValid(partition))
-            ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
-                    errmsg("could not make a partition of \"%s\" for %s", RelationGetRelationName(table_), Date(day).iso()),
-                    errdetail("Another partition holds part of that month."));
+            ereport(
+                ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+                errmsg("could not make a partition of \"%s\" for %s", RelationGetRelationName(table_), Date(day).iso()),
+                errdetail("Another partition holds part of that month."));
     }
     LockRelationOid(partition, RowExclusiveLock);
     return partition;

@@ -1,8 +1,8 @@
 // Finds and makes the partitions of a table that is partitioned by day or month: a collection or a materialized view.
 #pragma once
 
-#include "json/day.hpp"
 #include "pg/postgres.hpp"
+#include "json/day.hpp"
 
 #include <optional>
 

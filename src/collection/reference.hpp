@@ -1,9 +1,9 @@
 // What a heap row holds in place of a document that is in a segment.
 #pragma once
 
-#include "json/jsonb_format.hpp"
 #include "pg/postgres.hpp"
 #include "segment/format.hpp"
+#include "json/jsonb_format.hpp"
 
 #include <array>
 #include <optional>

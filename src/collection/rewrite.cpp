@@ -3,9 +3,9 @@
 #include "collection/bulk_writer.hpp"
 #include "collection/settings.hpp"
 #include "collection/slot.hpp"
-#include "json/jsonb_writer.hpp"
 #include "pg/memory.hpp"
 #include "segment/shapes.hpp"
+#include "json/jsonb_writer.hpp"
 
 extern "C" {
 #include "access/genam.h"
@@ -38,9 +38,11 @@ public:
         std::optional<StoredReference> stand_in;
         if (document != nullptr) {
             const auto reference = shred(new_table_, compaction_command, PointerGetDatum(document));
-            values_[document_column_ - 1] = reference ? stand_in.emplace(*reference).datum() : PointerGetDatum(document);
+            values_[document_column_ - 1] =
+                reference ? stand_in.emplace(*reference).datum() : PointerGetDatum(document);
         }
-        rewrite_heap_tuple(rewrite_, old_row, heap_form_tuple(RelationGetDescr(new_table_), values_.data(), nulls_.data()));
+        rewrite_heap_tuple(rewrite_, old_row,
+                           heap_form_tuple(RelationGetDescr(new_table_), values_.data(), nulls_.data()));
     }
 
     void end_segment() { flush_pending_segment(RelationGetRelid(new_table_)); }
@@ -192,9 +194,9 @@ varlena *document_of(Slot &slot) {
     return is_null ? nullptr : PG_DETOAST_DATUM(datum);
 }
 
-void copy_for_cluster(Relation old_table, Relation new_table, Relation index, bool /*use_sort*/, TransactionId oldest_xmin,
-                      TransactionId *xid_cutoff, MultiXactId *multi_cutoff, double *kept, double *removed,
-                      double *recently_dead) {
+void copy_for_cluster(Relation old_table, Relation new_table, Relation index, bool /*use_sort*/,
+                      TransactionId oldest_xmin, TransactionId *xid_cutoff, MultiXactId *multi_cutoff, double *kept,
+                      double *removed, double *recently_dead) {
     const Settings *settings = settings_of(old_table);
     const auto paths = settings != nullptr ? settings->cluster_paths : std::span<const json::Path>();
     RewriteState rewrite = begin_heap_rewrite(old_table, new_table, oldest_xmin, *xid_cutoff, *multi_cutoff);
@@ -221,7 +223,8 @@ void copy_for_cluster(Relation old_table, Relation new_table, Relation index, bo
         MemoryContext caller_context = MemoryContextSwitchTo(row_context);
         varlena *document = document_of(*slot);
         const bool may_move = document != nullptr && index == nullptr;
-        const int shape = may_move ? shapes->classify(json::JsonbView(pg::varlena_bytes(PointerGetDatum(document)))) : 0;
+        const int shape =
+            may_move ? shapes->classify(json::JsonbView(pg::varlena_bytes(PointerGetDatum(document)))) : 0;
         // Where all documents are alike and no order is asked for, nothing is sorted.
         if (may_move && (shape > 0 || !paths.empty()))
             sorter.add(row, document, shape);

@@ -41,7 +41,8 @@ struct Router {
 
     PartitionDesc directory_partitions() const {
         if (estate()->es_partition_directory == nullptr)
-            estate()->es_partition_directory = CreatePartitionDirectory(estate()->es_query_cxt, !IsolationUsesXactSnapshot());
+            estate()->es_partition_directory =
+                CreatePartitionDirectory(estate()->es_query_cxt, !IsolationUsesXactSnapshot());
         return PartitionDirectoryLookup(estate()->es_partition_directory, table());
     }
 
@@ -103,9 +104,13 @@ void complete(ProjectionInfo *&projection, Relation table, const List *set_colum
     if (settings == nullptr)
         return;
     const auto sets = [&](AttrNumber column) { return set_columns == NIL || list_member_int(set_columns, column); };
-    auto *completion = new (palloc(sizeof(Completion))) Completion{
-        *projection, &projection->pi_state, settings, sets(settings->document_column),
-        {.id = !sets(settings->id_column), .day = !sets(settings->day_column)}, router};
+    auto *completion = new (palloc(sizeof(Completion)))
+        Completion{*projection,
+                   &projection->pi_state,
+                   settings,
+                   sets(settings->document_column),
+                   {.id = !sets(settings->id_column), .day = !sets(settings->day_column)},
+                   router};
     completion->outer.pi_state.evalfunc = project_and_complete;
     completion->outer.pi_state.evalfunc_private = completion;
     projection = &completion->outer;

@@ -44,14 +44,15 @@ uint64 insert_stream(Relation table, const List *columns, RowStream &rows) {
     StringInfo names = makeStringInfo();
     StringInfo fields = makeStringInfo();
     for (int i = 0; i < list_length(columns); ++i) {
-        const char *name = pg::quoted_column_name(RelationGetRelid(table), static_cast<AttrNumber>(list_nth_int(columns, i)));
+        const char *name =
+            pg::quoted_column_name(RelationGetRelid(table), static_cast<AttrNumber>(list_nth_int(columns, i)));
         appendStringInfo(names, "%s%s", i > 0 ? ", " : "", name);
         appendStringInfo(fields, "%s(r).%s", i > 0 ? ", " : "", name);
     }
     const char *target = pg::qualified_name(RelationGetRelid(table));
-    const char *sql =
-        psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM (SELECT jsonlake.streamed_rows(NULL::%s)) s(r)",
-                 target, names->data, fields->data, target);
+    const char *sql = psprintf(
+        "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM (SELECT jsonlake.streamed_rows(NULL::%s)) s(r)",
+        target, names->data, fields->data, target);
 
     const int count = RelationGetNumberOfAttributes(table);
     Insertion insertion{table, &rows, pg::allocate_array<Datum>(count), pg::allocate_array<bool>(count)};

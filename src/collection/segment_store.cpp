@@ -121,7 +121,8 @@ void insert_chunk(const ToastTable &toast, SegmentId id, int32 sequence, const v
     heap_insert(toast.table, tuple, GetCurrentCommandId(true), options | HEAP_INSERT_NO_LOGICAL, bulk_state);
     for (Relation index : toast.all_indexes)
         if (index->rd_index->indisready)
-            index_insert(index, values.data(), nulls.data(), &tuple->t_self, toast.table, UNIQUE_CHECK_YES, false, nullptr);
+            index_insert(index, values.data(), nulls.data(), &tuple->t_self, toast.table, UNIQUE_CHECK_YES, false,
+                         nullptr);
     heap_freetuple(tuple);
 }
 

@@ -1,10 +1,10 @@
 #include "collection/settings.hpp"
 
 #include "collection/partitions.hpp"
-#include "pg/simple_path.hpp"
 #include "pg/catalog.hpp"
 #include "pg/relation_cache.hpp"
 #include "pg/result_row.hpp"
+#include "pg/simple_path.hpp"
 
 extern "C" {
 #include "access/relation.h"
@@ -72,7 +72,8 @@ Settings read_call(const CheckCall &call) {
     settings.date_format = call.string(CheckArgument::DateFormat);
     settings.time_zone = call.string(CheckArgument::TimeZone);
     settings.calendar = pg::entry([&] {
-        return pg::make_owned<Calendar>(CurrentMemoryContext, settings.date_path, settings.date_format, settings.time_zone);
+        return pg::make_owned<Calendar>(CurrentMemoryContext, settings.date_path, settings.date_format,
+                                        settings.time_zone);
     });
     settings.cluster_by = call.value(CheckArgument::ClusterBy);
     settings.cluster_paths = compile_cluster_paths(settings.cluster_by);
@@ -86,7 +87,8 @@ std::optional<Settings> derive_settings(Relation relation) {
         if (pg::as_own_call(expression, "jsonlake_check_document") == nullptr)
             continue;
         // This puts named and default arguments in their places.
-        if (const FuncExpr *call = pg::as_own_call(eval_const_expressions(nullptr, expression), "jsonlake_check_document"))
+        if (const FuncExpr *call =
+                pg::as_own_call(eval_const_expressions(nullptr, expression), "jsonlake_check_document"))
             return read_call(CheckCall(call->args));
         constraints = RelationGetDescr(relation)->constr;
     }
@@ -105,7 +107,9 @@ Datum collection_settings(FunctionCallInfo fcinfo) {
         PG_RETURN_NULL();
 
     const auto unless_null = [](Datum pointer) { return pointer != 0 ? std::optional(pointer) : std::nullopt; };
-    const auto string = [&](const char *value) { return unless_null(value != nullptr ? CStringGetTextDatum(value) : 0); };
+    const auto string = [&](const char *value) {
+        return unless_null(value != nullptr ? CStringGetTextDatum(value) : 0);
+    };
     return pg::result_row(fcinfo, {unless_null(PointerGetDatum(settings->date_path)), string(settings->date_format),
                                    string(settings->time_zone), string(settings->monthly ? "month" : "day"),
                                    unless_null(settings->cluster_by)});

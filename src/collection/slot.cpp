@@ -93,9 +93,8 @@ MinimalTuple copy_minimal_tuple(TupleTableSlot *outer, Extra... extra) {
 
 } // namespace
 
-const TupleTableSlotOps slot_operations{
-    .base_slot_size = sizeof(Slot),
-    .init = [](TupleTableSlot * /*slot*/) {},
+const TupleTableSlotOps slot_operations {
+    .base_slot_size = sizeof(Slot), .init = [](TupleTableSlot * /*slot*/) {},
     .release =
         [](TupleTableSlot *outer) {
             if (TupleTableSlot *inner = std::exchange(Slot::of(outer).heap_slot, nullptr)) {
@@ -103,9 +102,7 @@ const TupleTableSlotOps slot_operations{
                 ExecDropSingleTupleTableSlot(inner);
             }
         },
-    .clear = clear,
-    .getsomeattrs = get_some_attributes,
-    .getsysattr = get_system_attribute,
+    .clear = clear, .getsomeattrs = get_some_attributes, .getsysattr = get_system_attribute,
 #if PG_VERSION_NUM >= 170000
     .is_current_xact_tuple =
         [](TupleTableSlot *outer) {
@@ -113,12 +110,8 @@ const TupleTableSlotOps slot_operations{
             return inner != nullptr ? slot_is_current_xact_tuple(inner) : TTSOpsVirtual.is_current_xact_tuple(outer);
         },
 #endif
-    .materialize = materialize,
-    .copyslot = copy_slot,
-    .get_heap_tuple = nullptr,
-    .get_minimal_tuple = nullptr,
-    .copy_heap_tuple = copy_heap_tuple,
-    .copy_minimal_tuple = copy_minimal_tuple,
+    .materialize = materialize, .copyslot = copy_slot, .get_heap_tuple = nullptr, .get_minimal_tuple = nullptr,
+    .copy_heap_tuple = copy_heap_tuple, .copy_minimal_tuple = copy_minimal_tuple,
 };
 
 Slot &Slot::of(TupleTableSlot *slot) {

@@ -1,9 +1,9 @@
 // Sampling for ANALYZE.
 #include "collection/access_method.hpp"
 #include "collection/slot.hpp"
-#include "json/jsonb_writer.hpp"
 #include "pg/memory.hpp"
 #include "pg/relation_cache.hpp"
+#include "json/jsonb_writer.hpp"
 
 extern "C" {
 #include "access/genam.h"
@@ -62,7 +62,8 @@ bool prepare_for_sample(Relation relation, Slot &slot, double live_rows) {
         return true;
     slot_getallattrs(slot.outer());
     Datum &datum = slot.outer()->tts_values[slot.document_column - 1];
-    const LazyDocument *document = slot.outer()->tts_isnull[slot.document_column - 1] ? nullptr : LazyDocument::from(datum);
+    const LazyDocument *document =
+        slot.outer()->tts_isnull[slot.document_column - 1] ? nullptr : LazyDocument::from(datum);
     if (document == nullptr)
         return true;
 
@@ -97,7 +98,8 @@ bool scan_analyze_next_tuple(TableScanDesc scan, TransactionId oldest_xmin, doub
     TupleTableSlot *inner = slot.inner();
     do {
         lock_page(scan, BUFFER_LOCK_SHARE);
-        const bool found = GetHeapamTableAmRoutine()->scan_analyze_next_tuple(scan, oldest_xmin, live_rows, dead_rows, inner);
+        const bool found =
+            GetHeapamTableAmRoutine()->scan_analyze_next_tuple(scan, oldest_xmin, live_rows, dead_rows, inner);
         slot.show_inner();
         if (!found)
             return false;

@@ -87,7 +87,8 @@ Datum verify_storage(FunctionCallInfo fcinfo) {
             *pg::make_owned<Verifier>(CurrentMemoryContext, settings, castNode(ReturnSetInfo, fcinfo->resultinfo));
         TupleTableSlot *slot = table_slot_create(partition, nullptr);
         TableScanDesc scan = table_beginscan(partition, GetActiveSnapshot(), 0, nullptr);
-        MemoryContext row_context = AllocSetContextCreate(CurrentMemoryContext, "jsonlake verify", ALLOCSET_DEFAULT_SIZES);
+        MemoryContext row_context =
+            AllocSetContextCreate(CurrentMemoryContext, "jsonlake verify", ALLOCSET_DEFAULT_SIZES);
 
         while (table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
             CHECK_FOR_INTERRUPTS();
@@ -100,7 +101,8 @@ Datum verify_storage(FunctionCallInfo fcinfo) {
             if (LazyDocument::from(document) == nullptr)
                 document = PointerGetDatum(PG_DETOAST_DATUM(document));
             const bool has_id = settings != nullptr && !slot->tts_isnull[settings->id_column - 1];
-            verifier.check_row(slot, document, has_id ? pg::varlena_bytes(slot->tts_values[settings->id_column - 1]) : "");
+            verifier.check_row(slot, document,
+                               has_id ? pg::varlena_bytes(slot->tts_values[settings->id_column - 1]) : "");
             MemoryContextSwitchTo(caller_context);
         }
         table_endscan(scan);

@@ -43,8 +43,9 @@ public:
     bool empty() const { return rest_.empty(); }
 
     bool word(std::string_view expected) {
-        const bool found = rest_.size() >= expected.size() &&
-                           (rest_.starts_with(expected) || strncasecmp(rest_.data(), expected.data(), expected.size()) == 0);
+        const bool found =
+            rest_.size() >= expected.size() &&
+            (rest_.starts_with(expected) || strncasecmp(rest_.data(), expected.data(), expected.size()) == 0);
         rest_.remove_prefix(found ? expected.size() : 0);
         return found;
     }
@@ -106,7 +107,8 @@ bool read_iso(Text text, Moment &moment) {
     if (!(text.word("T") || text.word(" ")) || !text.number(moment.hour, 2, 2) || !text.word(":") ||
         !text.number(moment.minute, 2, 2))
         return false;
-    if (text.word(":") && (!text.number(moment.second, 2, 2) || ((text.word(".") || text.word(",")) && !text.fraction())))
+    if (text.word(":") &&
+        (!text.number(moment.second, 2, 2) || ((text.word(".") || text.word(",")) && !text.fraction())))
         return false;
     text.word(" ");
     return text.empty() || (text.offset(moment.offset_seconds) && text.empty());
@@ -186,8 +188,8 @@ bool walk_pattern(Text pattern, OnField &&on_field, OnLiteral &&on_literal) {
             quoted = !quoted;
             continue;
         }
-        const auto *field = quoted ? fields.end()
-                                   : std::ranges::find_if(fields, [&](const Field &f) { return pattern.word(f.name); });
+        const auto *field =
+            quoted ? fields.end() : std::ranges::find_if(fields, [&](const Field &f) { return pattern.word(f.name); });
         if (!(field != fields.end() ? on_field(*field) : on_literal(pattern.byte(), quoted)))
             return false;
     }
@@ -220,7 +222,8 @@ bool gives_a_day(std::string_view pattern) {
 }
 
 std::optional<Day> to_day(chrono::sys_days day) {
-    return day >= first_day && day <= last_day ? std::optional(static_cast<Day>((day - day_zero).count())) : std::nullopt;
+    return day >= first_day && day <= last_day ? std::optional(static_cast<Day>((day - day_zero).count()))
+                                               : std::nullopt;
 }
 
 std::optional<Decimal> to_number(const Item &value) {
@@ -255,8 +258,7 @@ std::optional<Day> DayFormat::day_of_instant(int64_t unix_seconds) const {
 }
 
 std::optional<Day> DayFormat::read(const Item &value) const {
-    const std::optional<Decimal> number =
-        epoch_digits_ || value.kind != Kind::String ? to_number(value) : std::nullopt;
+    const std::optional<Decimal> number = epoch_digits_ || value.kind != Kind::String ? to_number(value) : std::nullopt;
     if (epoch_digits_) {
         if (!number)
             return std::nullopt;

@@ -129,7 +129,8 @@ bool parse_numeric(std::string_view text, Bytes &numeric) {
     }
     const size_t start = numeric.size();
     char *to = numeric.extend(digits.size() * sizeof(int16_t) + 2 * varlena_header_bytes);
-    numeric.resize(start + write_digits(digits, static_cast<int>(weight), static_cast<int>(scale), number->negative, to));
+    numeric.resize(start +
+                   write_digits(digits, static_cast<int>(weight), static_cast<int>(scale), number->negative, to));
     return true;
 }
 

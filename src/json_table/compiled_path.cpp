@@ -96,8 +96,8 @@ std::optional<bool> CompiledPath::exists(const JsonbView &item, OnBadData on_bad
         const auto items = select(item, on_bad_data);
         return items ? std::optional(!items->empty()) : std::nullopt;
     }
-    const std::optional<Datum> found =
-        call_engine(environment_.immutable ? jsonb_path_exists : jsonb_path_exists_tz, pg::jsonb_datum(item), on_bad_data);
+    const std::optional<Datum> found = call_engine(environment_.immutable ? jsonb_path_exists : jsonb_path_exists_tz,
+                                                   pg::jsonb_datum(item), on_bad_data);
     return found ? std::optional(DatumGetBool(*found)) : std::nullopt;
 }
 

@@ -1,6 +1,6 @@
 // The SQL functions json_table and json_value.
-#include "pg/jsonb_datum.hpp"
 #include "json_table/table.hpp"
+#include "pg/jsonb_datum.hpp"
 
 extern "C" {
 #include "nodes/nodeFuncs.h"

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "error.hpp"
+#include "objectstore/store.hpp"
 #include "json/bytes.hpp"
 #include "json/splitter.hpp"
-#include "objectstore/store.hpp"
 
 namespace jsonlake::load {
 

@@ -28,8 +28,15 @@ namespace jsonlake::load {
 namespace {
 
 // The positions of jsonlake.load's arguments.
-enum Argument : uint8_t { collection_argument, location_argument, source_date_argument, envelope_argument,
-                          unpack_argument, date_mask_argument, credential_argument };
+enum Argument : uint8_t {
+    collection_argument,
+    location_argument,
+    source_date_argument,
+    envelope_argument,
+    unpack_argument,
+    date_mask_argument,
+    credential_argument
+};
 
 int load_threads;
 
@@ -39,7 +46,8 @@ size_t thread_count() {
 }
 
 const char *to_char(Timestamp time, Datum pattern) {
-    const Datum formatted = DirectFunctionCall2Coll(timestamp_to_char, C_COLLATION_OID, TimestampGetDatum(time), pattern);
+    const Datum formatted =
+        DirectFunctionCall2Coll(timestamp_to_char, C_COLLATION_OID, TimestampGetDatum(time), pattern);
     return TextDatumGetCString(formatted);
 }
 
@@ -52,7 +60,8 @@ const char *expand_location(FunctionCallInfo fcinfo) {
         pg::varlena_bytes(PG_GETARG_DATUM(date_mask_argument)).empty())
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("a location with %s needs source_date and date_mask", variable));
-    const char *date = to_char(PG_GETARG_DATEADT(source_date_argument) * USECS_PER_DAY, PG_GETARG_DATUM(date_mask_argument));
+    const char *date =
+        to_char(PG_GETARG_DATEADT(source_date_argument) * USECS_PER_DAY, PG_GETARG_DATUM(date_mask_argument));
     return TextDatumGetCString(DirectFunctionCall3Coll(replace_text, C_COLLATION_OID, location,
                                                        CStringGetTextDatum(variable), CStringGetTextDatum(date)));
 }
@@ -79,10 +88,12 @@ struct Request {
 };
 
 Request read_request(FunctionCallInfo fcinfo, const collection::Settings &settings) {
-    const json::Day day = PG_ARGISNULL(source_date_argument) ? settings.calendar->today() : PG_GETARG_DATEADT(source_date_argument);
+    const json::Day day =
+        PG_ARGISNULL(source_date_argument) ? settings.calendar->today() : PG_GETARG_DATEADT(source_date_argument);
     json::require_valid_day(day);
     return {.location = expand_location(fcinfo),
-            .credential = PG_ARGISNULL(credential_argument) ? nullptr : TextDatumGetCString(PG_GETARG_DATUM(credential_argument)),
+            .credential =
+                PG_ARGISNULL(credential_argument) ? nullptr : TextDatumGetCString(PG_GETARG_DATUM(credential_argument)),
             .calendar = settings.calendar,
             .day = day,
             .envelope_time = PG_GETARG_BOOL(envelope_argument) ? local_time(settings) : nullptr,
@@ -97,9 +108,9 @@ Pipeline *make_pipeline(const Request &request) {
         rules.unpack = pg::require_simple_path(request.unpack, "unpack");
 
     const auto location = objectstore::Location::parse(request.location);
-    return pg::make_owned<Pipeline>(CurrentMemoryContext,
-                                    PipelineOptions{location, authorize_read(location, request.credential), std::move(rules),
-                                                    thread_count(), static_cast<size_t>(collection::load_memory_kb) * 1024});
+    return pg::make_owned<Pipeline>(
+        CurrentMemoryContext, PipelineOptions{location, authorize_read(location, request.credential), std::move(rules),
+                                              thread_count(), static_cast<size_t>(collection::load_memory_kb) * 1024});
 }
 
 void stop_pipeline(int /*code*/, Datum pipeline) {
@@ -128,7 +139,8 @@ int64 next_load_id() {
 Datum load(FunctionCallInfo fcinfo) {
     const TimestampTz start = GetCurrentTimestamp();
     if (PG_ARGISNULL(collection_argument) || PG_ARGISNULL(location_argument) || PG_ARGISNULL(envelope_argument))
-        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("collection, location and envelope must not be null"));
+        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+                errmsg("collection, location and envelope must not be null"));
     PreventCommandIfReadOnly("jsonlake.load()");
     pg::require_privilege(PG_GETARG_OID(collection_argument), ACL_INSERT);
 
@@ -138,17 +150,19 @@ Datum load(FunctionCallInfo fcinfo) {
     const uint64 documents = run(collection, pipeline);
     table_close(collection, NoLock);
 
-    const Datum elapsed = DirectFunctionCall2(timestamp_mi, TimestampGetDatum(GetCurrentTimestamp()), TimestampGetDatum(start));
-    return pg::result_row(fcinfo, {Int64GetDatum(id), UInt64GetDatum(pipeline->files()), Int64GetDatum(0),
-                                   UInt64GetDatum(documents), Int64GetDatum(0), UInt64GetDatum(pipeline->bytes()), elapsed});
+    const Datum elapsed =
+        DirectFunctionCall2(timestamp_mi, TimestampGetDatum(GetCurrentTimestamp()), TimestampGetDatum(start));
+    return pg::result_row(fcinfo,
+                          {Int64GetDatum(id), UInt64GetDatum(pipeline->files()), Int64GetDatum(0),
+                           UInt64GetDatum(documents), Int64GetDatum(0), UInt64GetDatum(pipeline->bytes()), elapsed});
 }
 
 } // namespace
 
 void initialize() {
     DefineCustomIntVariable("jsonlake.load_threads", "Sets how many threads parse the documents of a load.",
-                            "Zero means one for each processor, up to 8.", &load_threads, 0, 0, 64, PGC_USERSET, 0, nullptr,
-                            nullptr, nullptr);
+                            "Zero means one for each processor, up to 8.", &load_threads, 0, 0, 64, PGC_USERSET, 0,
+                            nullptr, nullptr, nullptr);
 }
 
 } // namespace jsonlake::load

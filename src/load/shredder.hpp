@@ -2,11 +2,11 @@
 #pragma once
 
 #include "collection/calendar.hpp"
-#include "json/document_id.hpp"
-#include "json/parser.hpp"
 #include "load/chunk_reader.hpp"
 #include "segment/builder.hpp"
 #include "segment/memory_budget.hpp"
+#include "json/document_id.hpp"
+#include "json/parser.hpp"
 
 #include <functional>
 #include <map>

@@ -37,7 +37,8 @@ bool has_own_insert_triggers(Relation table) {
 bool is_plain(Relation table) {
     const Settings *settings = collection::settings_of(table);
     TupleDesc descriptor = RelationGetDescr(table);
-    if (settings == nullptr || descriptor->constr->num_check != 1 || table->rd_rules != nullptr || has_own_insert_triggers(table))
+    if (settings == nullptr || descriptor->constr->num_check != 1 || table->rd_rules != nullptr ||
+        has_own_insert_triggers(table))
         return false;
     for (int column = 1; column <= descriptor->natts; ++column) {
         const Oid expected_type = column == settings->id_column         ? TEXTOID
@@ -76,7 +77,8 @@ void insert_segment(Relation partition, const LoadedSegment &segment) {
 // Returns false if the rows must go through an INSERT instead.
 bool try_insert_segment(Oid oid, const LoadedSegment &segment) {
     Relation partition = table_open(oid, NoLock);
-    const bool direct = collection::uses_access_method(partition) && !RelationIsLogicallyLogged(partition) && is_plain(partition);
+    const bool direct =
+        collection::uses_access_method(partition) && !RelationIsLogicallyLogged(partition) && is_plain(partition);
     if (direct)
         insert_segment(partition, segment);
     table_close(partition, NoLock);
@@ -99,7 +101,8 @@ private:
 class Documents final : public collection::RowStream {
 public:
     Documents(Relation collection, const Settings &settings, Pipeline &pipeline, const LoadedSegment *first)
-        : columns_(RelationGetNumberOfAttributes(collection)), settings_(settings), pipeline_(pipeline), loaded_(first) {}
+        : columns_(RelationGetNumberOfAttributes(collection)), settings_(settings), pipeline_(pipeline),
+          loaded_(first) {}
 
     bool next(Datum *values, bool *nulls) override {
         if (!assemble_next())
@@ -142,14 +145,16 @@ private:
 
 uint64 write_all(Relation collection, Pipeline &pipeline) {
     const Settings &settings = *collection::settings_of(collection);
-    const bool plain = is_plain(collection) && check_enable_rls(RelationGetRelid(collection), InvalidOid, false) != RLS_ENABLED;
+    const bool plain =
+        is_plain(collection) && check_enable_rls(RelationGetRelid(collection), InvalidOid, false) != RLS_ENABLED;
     collection::PartitionMaker partitions(collection, settings.monthly, collection::access_method_name);
     MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "jsonlake load", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller_context = MemoryContextSwitchTo(context);
 
     uint64 documents = 0;
     const LoadedSegment *segment = pipeline.next();
-    for (; segment != nullptr && plain && try_insert_segment(partitions.ensure(segment->day), *segment); segment = pipeline.next()) {
+    for (; segment != nullptr && plain && try_insert_segment(partitions.ensure(segment->day), *segment);
+         segment = pipeline.next()) {
         documents += segment->encoded.documents;
         // Now, while the threads work on and the segment's pages are at hand.
         materialize::refresh_changed();
@@ -157,8 +162,8 @@ uint64 write_all(Relation collection, Pipeline &pipeline) {
     }
     if (segment != nullptr) {
         const List *columns = list_make3_int(settings.id_column, settings.day_column, settings.document_column);
-        documents += collection::insert_stream(collection, columns,
-                                               *pg::make_owned<Documents>(context, collection, settings, pipeline, segment));
+        documents += collection::insert_stream(
+            collection, columns, *pg::make_owned<Documents>(context, collection, settings, pipeline, segment));
     }
 
     MemoryContextSwitchTo(caller_context);

@@ -2,8 +2,8 @@
 // tables would build every document.
 #pragma once
 
-#include "json/day.hpp"
 #include "pg/postgres.hpp"
+#include "json/day.hpp"
 
 #include <optional>
 #include <vector>

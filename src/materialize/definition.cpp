@@ -30,11 +30,13 @@ namespace {
 // The objects of one catalog that depend on the whole of a relation.
 List *dependents(Oid relation, Oid catalog) {
     std::array<ScanKeyData, 3> keys{};
-    ScanKeyInit(keys.data(), Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(RelationRelationId));
+    ScanKeyInit(keys.data(), Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+                ObjectIdGetDatum(RelationRelationId));
     ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relation));
     ScanKeyInit(&keys[2], Anum_pg_depend_refobjsubid, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(0));
     Relation dependencies = table_open(DependRelationId, AccessShareLock);
-    SysScanDesc scan = systable_beginscan(dependencies, DependReferenceIndexId, true, nullptr, keys.size(), keys.data());
+    SysScanDesc scan =
+        systable_beginscan(dependencies, DependReferenceIndexId, true, nullptr, keys.size(), keys.data());
     List *found = NIL;
     while (HeapTuple row = systable_getnext(scan)) {
         const auto *dependency = reinterpret_cast<Form_pg_depend>(GETSTRUCT(row));
@@ -79,7 +81,8 @@ std::span<const Definition> derive_definitions(Relation collection) {
     const std::span<Definition> definitions = pg::allocate_array<Definition>(list_length(triggers));
     size_t count = 0;
     for (int i = 0; i < list_length(triggers); ++i)
-        if (const auto found = read_trigger(list_nth_oid(triggers, i)); found && found->collection == RelationGetRelid(collection))
+        if (const auto found = read_trigger(list_nth_oid(triggers, i));
+            found && found->collection == RelationGetRelid(collection))
             definitions[count++] = *found;
     // All writers then lock the tables in one order.
     std::ranges::sort(definitions.first(count), {}, &Definition::table);
@@ -90,7 +93,8 @@ pg::RelationCache<std::span<const Definition>> definitions_cache(derive_definiti
 
 Datum refuse_write(FunctionCallInfo fcinfo) {
     if (!CALLED_AS_TRIGGER(fcinfo))
-        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED), errmsg("function must be called as a trigger"));
+        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+                errmsg("function must be called as a trigger"));
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
             errmsg("cannot change materialized view \"%s\"",
                    RelationGetRelationName(reinterpret_cast<TriggerData *>(fcinfo->context)->tg_relation)),
@@ -144,7 +148,8 @@ void require_followable(Oid partition) {
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("materialized views cannot follow partition \"%s\"", RelationGetRelationName(relation)),
                 errdetail("Each partition must use access method %s and hold one day, or one month if the collection "
-                          "is partitioned by month.", collection::access_method_name));
+                          "is partitioned by month.",
+                          collection::access_method_name));
     relation_close(relation, NoLock);
 }
 
@@ -157,7 +162,8 @@ void adopt_definition(const Definition &definition) {
     query.require_repeatable();
     if (query.collection() != definition.collection)
         ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
-                errmsg("view \"%s\" does not read \"%s\"", get_rel_name(definition.view), get_rel_name(definition.collection)));
+                errmsg("view \"%s\" does not read \"%s\"", get_rel_name(definition.view),
+                       get_rel_name(definition.collection)));
 
     const ObjectAddress table{RelationRelationId, definition.table, 0};
     for (int i = 0; i < list_length(query.views()); ++i) {

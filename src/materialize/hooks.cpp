@@ -114,8 +114,8 @@ void process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, P
     const CommandId command = GetCurrentCommandId(false);
     const std::optional<Change> detached = detached_partition(statement);
     // Core scribbles on the tree, unless told not to.
-    next_process_utility(plan, text, read_only_tree || IsA(statement, CreateStmt) || IsA(statement, AlterTableStmt), context,
-                         parameters, environment, receiver, completion);
+    next_process_utility(plan, text, read_only_tree || IsA(statement, CreateStmt) || IsA(statement, AlterTableStmt),
+                         context, parameters, environment, receiver, completion);
     if (detached)
         log_change(*detached);
     after_statement(statement);

@@ -34,10 +34,18 @@ constexpr size_t max_batch_rows = 1 << 18;
 // The rows must not depend on who wrote the documents.
 void fix_settings() {
     constexpr auto settings = std::to_array<std::pair<const char *, const char *>>({
-        {"TimeZone", "UTC"},       {"DateStyle", "ISO, MDY"}, {"IntervalStyle", "postgres"},
-        {"extra_float_digits", "1"}, {"bytea_output", "hex"},   {"lc_monetary", "C"},
-        {"lc_numeric", "C"},       {"lc_time", "C"},          {"jit", "off"},
-        {"row_security", "on"},    {"session_replication_role", "origin"}, {"jsonlake.column_scan", "on"},
+        {"TimeZone", "UTC"},
+        {"DateStyle", "ISO, MDY"},
+        {"IntervalStyle", "postgres"},
+        {"extra_float_digits", "1"},
+        {"bytea_output", "hex"},
+        {"lc_monetary", "C"},
+        {"lc_numeric", "C"},
+        {"lc_time", "C"},
+        {"jit", "off"},
+        {"row_security", "on"},
+        {"session_replication_role", "origin"},
+        {"jsonlake.column_scan", "on"},
     });
     for (const auto &[name, value] : settings)
         pg::set_locally(name, value);
@@ -102,7 +110,8 @@ public:
         for_each_view([&](ViewWriter &view) {
             for (json::Day day = days_.first; day < days_.end; ++day)
                 if (ArrayBuildState *ids = ids_by_day[day - days_.first])
-                    view.remove(day, makeMdArrayResult(ids, 1, &ids->nelems, std::array{1}.data(), CurrentMemoryContext, false));
+                    view.remove(day, makeMdArrayResult(ids, 1, &ids->nelems, std::array{1}.data(), CurrentMemoryContext,
+                                                       false));
         });
     }
 
@@ -110,8 +119,8 @@ public:
     void add(Changes rows) {
         const std::span<Datum> tids = pg::allocate_array<Datum>(rows.size());
         std::ranges::transform(rows, tids.begin(), [](const Change &change) { return PointerGetDatum(&change.row); });
-        ArrayType *array =
-            construct_array(tids.data(), static_cast<int>(tids.size()), TIDOID, sizeof(ItemPointerData), false, TYPALIGN_SHORT);
+        ArrayType *array = construct_array(tids.data(), static_cast<int>(tids.size()), TIDOID, sizeof(ItemPointerData),
+                                           false, TYPALIGN_SHORT);
         for_each_view([&](ViewWriter &view) { view.add(days_, PointerGetDatum(array)); });
     }
 
@@ -133,7 +142,8 @@ public:
     template <class Key>
     static Changes take_while(Changes &changes, size_t limit, Key key) {
         size_t count = 1;
-        while (count < std::min(changes.size(), limit) && std::invoke(key, changes[count]) == std::invoke(key, changes[0]))
+        while (count < std::min(changes.size(), limit) &&
+               std::invoke(key, changes[count]) == std::invoke(key, changes[0]))
             ++count;
         return std::exchange(changes, changes.subspan(count)).first(count);
     }
@@ -158,7 +168,9 @@ auto partition_of(const Change &change) {
 // By partition. Within one, a replacement covers all the rest, and an id's old rows go before its new ones come.
 Changes take_sorted_changes() {
     auto &changes = *pg::make_owned<std::vector<Change>>(CurrentMemoryContext, take_changes());
-    const auto order = [](const Change &change) { return std::pair(partition_of(change), -static_cast<int>(change.kind)); };
+    const auto order = [](const Change &change) {
+        return std::pair(partition_of(change), -static_cast<int>(change.kind));
+    };
     if (!std::ranges::is_sorted(changes, {}, order))
         std::ranges::stable_sort(changes, {}, order);
     return changes;
@@ -166,7 +178,8 @@ Changes take_sorted_changes() {
 
 Datum refresh_trigger(FunctionCallInfo fcinfo) {
     if (!CALLED_AS_TRIGGER(fcinfo))
-        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED), errmsg("function must be called as a trigger"));
+        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+                errmsg("function must be called as a trigger"));
     refresh_changed();
     return PointerGetDatum(nullptr);
 }

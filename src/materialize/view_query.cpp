@@ -57,7 +57,8 @@ AttrNumber source_column(Query *query, Node *expression) {
         return InvalidAttrNumber;
     const RangeTblEntry *entry = rt_fetch(variable->varno, query->rtable);
     if (entry->rtekind == RTE_SUBQUERY)
-        return source_column(entry->subquery, pg::as_node(get_tle_by_resno(entry->subquery->targetList, variable->varattno)->expr));
+        return source_column(entry->subquery,
+                             pg::as_node(get_tle_by_resno(entry->subquery->targetList, variable->varattno)->expr));
     if (entry->rtekind == RTE_JOIN)
         return source_column(query, static_cast<Node *>(list_nth(entry->joinaliasvars, variable->varattno - 1)));
     return is_table(entry) ? variable->varattno : InvalidAttrNumber;
@@ -65,14 +66,37 @@ AttrNumber source_column(Query *query, Node *expression) {
 
 // These are only stable because of settings, which a refresh fixes.
 bool depends_only_on_settings(Oid function) {
-    constexpr auto names = std::to_array<std::string_view>(
-        {"array_to_string", "concat", "concat_ws", "date", "date_part", "date_trunc", "extract", "format",
-         "json_build_array", "json_build_object", "jsonb_build_array", "jsonb_build_object", "jsonb_to_record",
-         "jsonb_to_recordset", "jsonb_populate_record", "jsonb_populate_recordset", "length", "make_timestamptz", "time",
-         "timestamp", "timestamptz", "to_char", "to_date", "to_json", "to_jsonb", "to_number", "to_timestamp"});
+    constexpr auto names = std::to_array<std::string_view>({"array_to_string",
+                                                            "concat",
+                                                            "concat_ws",
+                                                            "date",
+                                                            "date_part",
+                                                            "date_trunc",
+                                                            "extract",
+                                                            "format",
+                                                            "json_build_array",
+                                                            "json_build_object",
+                                                            "jsonb_build_array",
+                                                            "jsonb_build_object",
+                                                            "jsonb_to_record",
+                                                            "jsonb_to_recordset",
+                                                            "jsonb_populate_record",
+                                                            "jsonb_populate_recordset",
+                                                            "length",
+                                                            "make_timestamptz",
+                                                            "time",
+                                                            "timestamp",
+                                                            "timestamptz",
+                                                            "to_char",
+                                                            "to_date",
+                                                            "to_json",
+                                                            "to_jsonb",
+                                                            "to_number",
+                                                            "to_timestamp"});
     const std::string_view name = get_func_name(function);
     if (function >= FirstNormalObjectId)
-        return pg::is_own_function(function, "jsonlake_json_table") || pg::is_own_function(function, "jsonlake_json_value_typed");
+        return pg::is_own_function(function, "jsonlake_json_table") ||
+               pg::is_own_function(function, "jsonlake_json_value_typed");
     return std::ranges::find(names, name) != names.end() || name.ends_with("_tz");
 }
 
@@ -93,8 +117,8 @@ const char *find_changing(Node *node) {
 Node *compare_day(Var *column, int strategy, json::Day day) {
     const Oid family = lookup_type_cache(DATEOID, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
     Const *bound = makeConst(DATEOID, -1, InvalidOid, sizeof(DateADT), DateADTGetDatum(day), false, true);
-    return pg::as_node(make_opclause(get_opfamily_member(family, DATEOID, DATEOID, static_cast<int16>(strategy)), BOOLOID,
-                                     false, &column->xpr, &bound->xpr, InvalidOid, InvalidOid));
+    return pg::as_node(make_opclause(get_opfamily_member(family, DATEOID, DATEOID, static_cast<int16>(strategy)),
+                                     BOOLOID, false, &column->xpr, &bound->xpr, InvalidOid, InvalidOid));
 }
 
 Node *is_at_any(int table_index, Datum tids) {
@@ -142,8 +166,9 @@ ViewQuery ViewQuery::of(Oid view) {
 }
 
 void ViewQuery::refuse(const char *reason) const {
-    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("cannot materialize view \"%s\"", get_rel_name(view_)),
-            errdetail_internal("%s", reason), errhint("Each row must depend on one document of a collection, and on nothing else."));
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("cannot materialize view \"%s\"", get_rel_name(view_)), errdetail_internal("%s", reason),
+            errhint("Each row must depend on one document of a collection, and on nothing else."));
     pg_unreachable();
 }
 
@@ -151,7 +176,8 @@ void ViewQuery::inspect(Query *query) {
     check_stack_depth();
     if (query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL || query->havingQual != nullptr)
         refuse("It groups or aggregates rows.");
-    if (query->hasWindowFuncs || query->distinctClause != NIL || query->limitCount != nullptr || query->limitOffset != nullptr)
+    if (query->hasWindowFuncs || query->distinctClause != NIL || query->limitCount != nullptr ||
+        query->limitOffset != nullptr)
         refuse("It has a window function, DISTINCT, LIMIT or OFFSET.");
     if (query->setOperations != nullptr || query->cteList != NIL || query->hasSubLinks || query->rowMarks != NIL)
         refuse("It has a set operation, WITH, FOR UPDATE or a subquery outside FROM.");
@@ -190,7 +216,8 @@ AttrNumber ViewQuery::find_output(AttrNumber collection_column) const {
     for (const TargetEntry *output : pg::each<TargetEntry>(query_->targetList))
         if (source_column(query_, pg::as_node(output->expr)) == collection_column)
             return output->resno;
-    refuse(psprintf("It does not show the collection's column \"%s\" as it is.", get_attname(collection_, collection_column, false)));
+    refuse(psprintf("It does not show the collection's column \"%s\" as it is.",
+                    get_attname(collection_, collection_column, false)));
 }
 
 void ViewQuery::require_repeatable() const {

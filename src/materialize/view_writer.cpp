@@ -35,9 +35,10 @@ bool have_same_columns(TupleDesc a, TupleDesc b) {
 void start_receiving(DestReceiver *self, int /*operation*/, TupleDesc rows) {
     Relation partition = reinterpret_cast<Receiver *>(self)->partition;
     if (partition->rd_tableam != GetHeapamTableAmRoutine() || !have_same_columns(rows, RelationGetDescr(partition)))
-        ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-                errmsg("\"%s\" is no longer a heap table with the columns of its view", RelationGetRelationName(partition)),
-                errhint("Drop the materialized view and make it again."));
+        ereport(
+            ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+            errmsg("\"%s\" is no longer a heap table with the columns of its view", RelationGetRelationName(partition)),
+            errhint("Drop the materialized view and make it again."));
 }
 
 bool receive(TupleTableSlot *slot, DestReceiver *self) {
@@ -86,7 +87,8 @@ void ViewWriter::remove(json::Day day, Datum ids) {
         return;
     const Oid table = RelationGetRelid(table_);
     pg::execute(psprintf("DELETE FROM %s WHERE %s = $1 AND %s = ANY ($2)", pg::qualified_name(partition),
-                         pg::quoted_column_name(table, query_.day_column()), pg::quoted_column_name(table, query_.id_column())),
+                         pg::quoted_column_name(table, query_.day_column()),
+                         pg::quoted_column_name(table, query_.id_column())),
                 {{DATEOID, DateADTGetDatum(day)}, {TEXTARRAYOID, ids}}, GetActiveSnapshot());
 }
 

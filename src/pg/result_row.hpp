@@ -15,7 +15,8 @@ namespace jsonlake::pg {
 // The result of a function with OUT parameters.
 inline Datum result_row(FunctionCallInfo call, std::initializer_list<std::optional<Datum>> columns) {
     TupleDesc descriptor = nullptr;
-    if (get_call_result_type(call, nullptr, &descriptor) != TYPEFUNC_COMPOSITE || descriptor->natts != std::ssize(columns))
+    if (get_call_result_type(call, nullptr, &descriptor) != TYPEFUNC_COMPOSITE ||
+        descriptor->natts != std::ssize(columns))
         elog(ERROR, "the function's declaration does not match the jsonlake library");
     const std::span<Datum> values = allocate_array<Datum>(columns.size());
     const std::span<bool> nulls = allocate_array<bool>(columns.size());

@@ -74,7 +74,9 @@ void stop_worker(dsm_segment * /*segment*/, Datum handle) {
 }
 
 void configure_worker() {
-    const auto set = [](const char *name, const char *value) { SetConfigOption(name, value, PGC_SUSET, PGC_S_OVERRIDE); };
+    const auto set = [](const char *name, const char *value) {
+        SetConfigOption(name, value, PGC_SUSET, PGC_S_OVERRIDE);
+    };
     // If the two wait for each other, the worker must be the one that notices and gives up.
     set("deadlock_timeout", "200ms");
     // Whatever the caller commits on the strength of this comes later in the WAL.

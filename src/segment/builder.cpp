@@ -15,7 +15,8 @@ using json::TapeView;
 // The values found at one path, in document order.
 class Builder::Node {
 public:
-    Node(size_t &nodes_left, int depth, std::string_view key = {}) : key_(key), nodes_left_(nodes_left), depth_(depth) {}
+    Node(size_t &nodes_left, int depth, std::string_view key = {})
+        : key_(key), nodes_left_(nodes_left), depth_(depth) {}
 
     uint32_t count() const { return count_; }
 
@@ -165,8 +166,9 @@ private:
             return false;
         bool same = true;
         const Slot *slot = shape_.data();
-        object.for_each_member(
-            [&](std::string_view key, const TapeView & /*value*/) { same &= json::same_text(key, slot++->node->key_); });
+        object.for_each_member([&](std::string_view key, const TapeView & /*value*/) {
+            same &= json::same_text(key, slot++->node->key_);
+        });
         return same;
     }
 

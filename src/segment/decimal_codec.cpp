@@ -3,8 +3,8 @@
 // longer value as its rounding to that scale (123456) and the error of that rounding (2).
 #include "segment/decimal_codec.hpp"
 
-#include "json/vectorize.hpp"
 #include "segment/integer_codec.hpp"
+#include "json/vectorize.hpp"
 
 #include <array>
 

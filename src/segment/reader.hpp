@@ -1,8 +1,8 @@
 // A stored segment and its tree of paths.
 #pragma once
 
-#include "json/jsonb_view.hpp"
 #include "segment/column_reader.hpp"
+#include "json/jsonb_view.hpp"
 
 #include <array>
 #include <optional>

@@ -1,7 +1,7 @@
 #include "segment/string_codec.hpp"
 
-#include "json/jsonb_format.hpp"
 #include "segment/integer_codec.hpp"
+#include "json/jsonb_format.hpp"
 
 #include <array>
 #include <memory>

@@ -59,8 +59,9 @@ private:
 
         if (const auto remainder = remainder_of(node, rank)) {
             const ptrdiff_t middle = std::ssize(members_);
-            remainder->for_each_member(
-                [this](std::string_view key, const JsonbView &value) { members_.push_back({key, Value(value)}); });
+            remainder->for_each_member([this](std::string_view key, const JsonbView &value) {
+                members_.push_back({key, Value(value)});
+            });
             std::inplace_merge(members_.begin() + static_cast<ptrdiff_t>(first), members_.begin() + middle,
                                members_.end(),
                                [](const Member &a, const Member &b) { return json::key_less(a.key, b.key); });
