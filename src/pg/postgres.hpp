@@ -11,6 +11,7 @@ extern "C" {
 #undef PGDLLEXPORT
 #define PGDLLEXPORT __attribute__((visibility("default")))
 
+#include "access/transam.h"
 #include "catalog/catalog.h"
 #include "catalog/pg_type.h"
 #include "fmgr.h"
