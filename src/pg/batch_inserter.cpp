@@ -78,6 +78,7 @@ void BatchInserter::flush() {
             add_index_entries(&slot->tts_tid);
         if (observer_ != nullptr)
             observer_(relation_, &slot->tts_tid);
+        ++finished_rows_;
     }
     MemoryContextSwitchTo(caller_context);
     MemoryContextReset(batch_context_);

@@ -24,6 +24,9 @@ public:
     void add(Datum *values, bool *nulls);
     void finish();
 
+    // Those that are in the table and all its indexes. So an index's error is about the next.
+    size_t finished_rows() const { return finished_rows_; }
+
 private:
     void flush();
     void add_index_entries(ItemPointer tid);
@@ -39,6 +42,7 @@ private:
     std::span<TupleTableSlot *> slots_;
     size_t rows_ = 0;
     size_t bytes_ = 0;
+    size_t finished_rows_ = 0;
 };
 
 // For many heap_insert calls. It has no ring of buffers: a ring flushes the WAL each time it comes round.
