@@ -24,8 +24,9 @@ Error document_too_large() {
 
 } // namespace
 
-Error at_line(const Error &error, const objectstore::Object &file, uint64_t line) {
-    return {error.sqlstate, fmt::format("could not load line {} of \"{}\": {}", line, file.name, error.message),
+Error at_line(const Error &error, Origin origin) {
+    return {error.sqlstate,
+            fmt::format("could not load line {} of \"{}\": {}", origin.line, origin.file->name, error.message),
             error.detail, error.hint};
 }
 
@@ -46,7 +47,7 @@ std::optional<Chunk> ChunkReader::next() {
         if (at_end_)
             return std::nullopt;
         if (rest_.size() >= max_chunk_bytes)
-            throw at_line(document_too_large(), file_, splitter_.line());
+            throw at_line(document_too_large(), {&file_, splitter_.line()});
 
         // Doubling keeps the time to find the end of a large document linear.
         const size_t size = std::min(std::max(chunk_bytes, 2 * rest_.size()), max_chunk_bytes);

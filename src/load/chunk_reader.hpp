@@ -14,8 +14,14 @@ struct Chunk {
     std::vector<json::Piece> pieces;
 };
 
-// The same error, saying where in the input it lies.
-Error at_line(const Error &error, const objectstore::Object &file, uint64_t line);
+// Where in the input a document starts.
+struct Origin {
+    const objectstore::Object *file;
+    uint64_t line;
+};
+
+// The same error, saying where it lies.
+Error at_line(const Error &error, Origin origin);
 
 class ChunkReader {
 public:

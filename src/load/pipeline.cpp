@@ -91,7 +91,7 @@ void Pipeline::read_files() {
 
 void Pipeline::shred_chunks() {
     Shredder shredder(options_.rules, options_.memory_bytes / options_.threads, [this](LoadedSegment segment) {
-        const size_t bytes = segment.encoded.size() + segment.ids.memory_bytes();
+        const size_t bytes = segment.encoded.size() + segment.rows.memory_bytes();
         segments_.push(std::move(segment), bytes);
     });
     while (const std::optional<Chunk> chunk = chunks_.pop()) {

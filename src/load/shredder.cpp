@@ -6,15 +6,16 @@ namespace jsonlake::load {
 
 using json::Kind;
 
-void IdList::add(const json::TapeView &id) {
-    jsonb_.resize(json::jsonb_format::align(jsonb_.size()));
-    starts_.push_back(jsonb_.size());
-    json::write_jsonb(id, jsonb_);
+void RowList::add(const json::TapeView &id, Origin origin) {
+    ids_.resize(json::jsonb_format::align(ids_.size()));
+    rows_.push_back({ids_.size(), origin});
+    json::write_jsonb(id, ids_);
 }
 
-json::JsonbView IdList::operator[](uint32_t row) const {
-    const size_t end = row + 1 < starts_.size() ? starts_[row + 1] : jsonb_.size();
-    return json::JsonbView(jsonb_.view().substr(starts_[row], end - starts_[row]));
+json::JsonbView RowList::id(uint32_t row) const {
+    const size_t start = rows_[row].id_start;
+    const size_t end = row + 1 < rows_.size() ? rows_[row + 1].id_start : ids_.size();
+    return json::JsonbView(ids_.view().substr(start, end - start));
 }
 
 void Shredder::add(const Chunk &chunk) {
@@ -25,6 +26,7 @@ void Shredder::add(const Chunk &chunk) {
 }
 
 void Shredder::add_piece(const json::Piece &piece, const objectstore::Object &file, bool is_exact) {
+    origin_ = {&file, piece.line};
     bool is_parsed = false;
     try {
         if (rules_.unpack)
@@ -36,7 +38,7 @@ void Shredder::add_piece(const json::Piece &piece, const objectstore::Object &fi
         return rules_.unpack ? unpack(piece.text) : end_document(piece.text.size());
     } catch (const Error &error) {
         if (is_exact || is_parsed || !piece.text.starts_with('{'))
-            throw at_line(error, file, piece.line);
+            throw at_line(error, origin_);
     }
 
     // The piece may hold several values, which the quick way of splitting could not tell apart.
@@ -104,7 +106,7 @@ void Shredder::end_document(size_t source_bytes) {
     const json::Day day = rules_.calendar->has_date_path() ? rules_.calendar->day_of(document) : rules_.default_day;
     const auto segment = open_.try_emplace(day).first;
     segment->second.builder.add(document, source_bytes);
-    segment->second.ids.add(*id);
+    segment->second.rows.add(*id, origin_);
     budget_.count(segment->second.footprint, source_bytes);
     if (segment->second.builder.full())
         close(segment);
@@ -112,7 +114,7 @@ void Shredder::end_document(size_t source_bytes) {
 }
 
 void Shredder::close(OpenSegments::iterator segment) {
-    LoadedSegment loaded{segment->first, segment->second.builder.finish(), std::move(segment->second.ids)};
+    LoadedSegment loaded{segment->first, segment->second.builder.finish(), std::move(segment->second.rows)};
     open_.erase(segment);
     emit_(std::move(loaded));
 }

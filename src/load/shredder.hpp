@@ -26,22 +26,28 @@ struct DocumentRules {
     std::optional<json::Path> unpack;
 };
 
-// The `_id` of each document of a segment.
-class IdList {
+// The `_id` of each document of a segment, and where it came from.
+class RowList {
 public:
-    void add(const json::TapeView &id);
-    json::JsonbView operator[](uint32_t row) const;
-    size_t memory_bytes() const { return jsonb_.capacity() + starts_.capacity() * sizeof(size_t); }
+    void add(const json::TapeView &id, Origin origin);
+    json::JsonbView id(uint32_t row) const;
+    const Origin &origin(size_t row) const { return rows_[row].origin; }
+    size_t memory_bytes() const { return ids_.capacity() + rows_.capacity() * sizeof(Row); }
 
 private:
-    json::Bytes jsonb_;
-    json::Buffer<size_t> starts_;
+    struct Row {
+        size_t id_start;
+        Origin origin;
+    };
+
+    json::Bytes ids_; // as jsonb
+    json::Buffer<Row> rows_;
 };
 
 struct LoadedSegment {
     json::Day day;
     segment::Encoded encoded;
-    IdList ids;
+    RowList rows;
 };
 
 class Shredder {
@@ -57,10 +63,10 @@ public:
 private:
     struct OpenSegment {
         segment::Builder builder;
-        IdList ids;
+        RowList rows;
         segment::Footprint footprint;
 
-        size_t memory_bytes() const { return builder.memory_bytes() + ids.memory_bytes(); }
+        size_t memory_bytes() const { return builder.memory_bytes() + rows.memory_bytes(); }
     };
     using OpenSegments = std::map<json::Day, OpenSegment>;
 
@@ -73,6 +79,7 @@ private:
     const DocumentRules &rules_;
     size_t memory_bytes_;
     Emit emit_;
+    Origin origin_{}; // of the piece being added
     json::Parser parser_;
     json::Tape tape_;
     json::IdGenerator ids_;

@@ -14,6 +14,7 @@
 extern "C" {
 #include "access/table.h"
 #include "catalog/pg_trigger.h"
+#include "mb/pg_wchar.h"
 #include "utils/date.h"
 #include "utils/rls.h"
 }
@@ -51,6 +52,23 @@ bool is_plain(Relation table) {
     return true;
 }
 
+// Runs `write`, adding to PostgreSQL's errors the file and line that `current_origin` returns, unless that is null.
+template <class CurrentOrigin, class Write>
+void naming_lines(CurrentOrigin current_origin, Write write) {
+    const auto name_line = [](void *argument) {
+        if (const Origin *origin = (*static_cast<CurrentOrigin *>(argument))()) {
+            const std::string &name = origin->file->name;
+            errcontext("loading line " UINT64_FORMAT " of \"%.*s\"", origin->line,
+                       pg_encoding_verifymbstr(PG_UTF8, name.data(), static_cast<int>(name.size())), name.data());
+        }
+    };
+    ErrorContextCallback callback{error_context_stack, name_line, &current_origin};
+    error_context_stack = &callback;
+    // An exception would leave the callback on PostgreSQL's stack.
+    pg::entry(write);
+    error_context_stack = callback.previous;
+}
+
 void insert_segment(Relation partition, const LoadedSegment &segment) {
     const Settings &settings = *collection::settings_of(partition);
     const collection::SegmentId id = collection::new_segment_id(partition);
@@ -65,13 +83,19 @@ void insert_segment(Relation partition, const LoadedSegment &segment) {
     values[settings.day_column - 1] = DateADTGetDatum(segment.day);
 
     pg::BatchInserter rows(partition, collection::write_observer.row_added);
-    for (uint32 row = 0; row < segment.encoded.documents; ++row) {
-        const collection::StoredReference reference({id, row});
-        values[settings.id_column - 1] = collection::id_text(segment.ids[row]);
-        values[settings.document_column - 1] = reference.datum();
-        rows.add(values.data(), nulls.data());
-    }
-    rows.finish();
+    const auto current_origin = [&] {
+        const size_t row = rows.finished_rows();
+        return row < segment.encoded.documents ? &segment.rows.origin(row) : nullptr;
+    };
+    naming_lines(current_origin, [&] {
+        for (uint32 row = 0; row < segment.encoded.documents; ++row) {
+            const collection::StoredReference reference({id, row});
+            values[settings.id_column - 1] = collection::id_text(segment.rows.id(row));
+            values[settings.document_column - 1] = reference.datum();
+            rows.add(values.data(), nulls.data());
+        }
+        rows.finish();
+    });
 }
 
 // Returns false if the rows must go through an INSERT instead.
@@ -105,15 +129,20 @@ public:
           loaded_(first) {}
 
     bool next(Datum *values, bool *nulls) override {
+        origin_ = nullptr;
         if (!assemble_next())
             return false;
+        origin_ = &loaded_->rows.origin(row_ - 1);
         std::fill_n(nulls, columns_, true);
         nulls[settings_.day_column - 1] = nulls[settings_.document_column - 1] = nulls[settings_.id_column - 1] = false;
-        values[settings_.id_column - 1] = collection::id_text(loaded_->ids[row_ - 1]);
+        values[settings_.id_column - 1] = collection::id_text(loaded_->rows.id(row_ - 1));
         values[settings_.day_column - 1] = DateADTGetDatum(loaded_->day);
         values[settings_.document_column - 1] = pg::varlena_datum(root_.view());
         return true;
     }
+
+    // Of the document being inserted, if there is one.
+    const Origin *origin() const { return origin_; }
 
 private:
     bool assemble_next() {
@@ -138,6 +167,7 @@ private:
     const LoadedSegment *loaded_;
     std::unique_ptr<segment::Segment> segment_;
     uint32 row_ = 0;
+    const Origin *origin_ = nullptr;
     json::Bytes root_;
 };
 
@@ -162,8 +192,9 @@ uint64 write_all(Relation collection, Pipeline &pipeline) {
     }
     if (segment != nullptr) {
         const List *columns = list_make3_int(settings.id_column, settings.day_column, settings.document_column);
-        documents += collection::insert_stream(
-            collection, columns, *pg::make_owned<Documents>(context, collection, settings, pipeline, segment));
+        auto *rest = pg::make_owned<Documents>(context, collection, settings, pipeline, segment);
+        naming_lines([&] { return rest->origin(); },
+                     [&] { documents += collection::insert_stream(collection, columns, *rest); });
     }
 
     MemoryContextSwitchTo(caller_context);
