@@ -1,7 +1,5 @@
 #include "json/parser.hpp"
 
-#include "error.hpp"
-
 #include <fmt/core.h>
 #include <simdjson.h>
 
@@ -37,9 +35,19 @@ const char *describe(simdjson::error_code error) {
 // this visits everything.
 class Parser::Walker {
 public:
-    void parse(std::string_view text, Tape &tape) {
+    void parse(std::string_view text, Tape &tape, int depth) {
         tape_ = &tape;
         text_ = text;
+        is_indexed_ = false;
+        try {
+            add_root(text, depth);
+        } catch (const Error &error) {
+            throw ParseError(error, line_breaks_before_fault());
+        }
+    }
+
+private:
+    void add_root(std::string_view text, int depth) {
         if (text.empty())
             invalid("An array is cut short, or lacks a comma.");
         has_escapes_ = text.find('\\') != std::string_view::npos;
@@ -51,19 +59,39 @@ public:
             text = std::string_view(wrapped_).substr(0, text.size() + 2);
         }
 
-        ondemand::document document;
-        check(parser_.iterate(text.data(), text.size(), text.size() + parser_padding).get(document));
+        check(index(text).get(document_));
+        is_indexed_ = !is_scalar;
         ondemand::value root;
-        check(document.get_value().get(root));
+        check(document_.get_value().get(root));
         if (!is_scalar)
-            add_value(root, 0);
+            add_value(root, depth);
         else if (add_elements(root, -1) != 1)
             fail(simdjson::TAPE_ERROR);
-        if (document.current_location().error() != simdjson::OUT_OF_BOUNDS)
+        if (document_.current_location().error() != simdjson::OUT_OF_BOUNDS)
             fail(simdjson::TAPE_ERROR);
     }
 
-private:
+    simdjson::simdjson_result<ondemand::document> index(std::string_view text) {
+        return parser_.iterate(text.data(), text.size(), text.size() + parser_padding);
+    }
+
+    uint64_t line_breaks_before_fault() {
+        if (is_indexed_) {
+            const char *fault = nullptr;
+            return document_.current_location().get(fault) == simdjson::SUCCESS ? std::count(text_.data(), fault, '\n')
+                                                                                : 0;
+        }
+        // Indexing tells no place. It checks only characters and strings, which never span lines.
+        uint64_t line_breaks = 0;
+        for (size_t start = 0; start < text_.size(); ++line_breaks) {
+            const std::string_view line = text_.substr(start, text_.find('\n', start) - start);
+            if (const auto error = index(line).error(); error != simdjson::SUCCESS && error != simdjson::EMPTY)
+                return line_breaks;
+            start += line.size() + 1;
+        }
+        return 0;
+    }
+
     void check(simdjson::error_code error) const {
         if (error != simdjson::SUCCESS) [[unlikely]]
             fail(error);
@@ -176,6 +204,8 @@ private:
     }
 
     ondemand::parser parser_;
+    ondemand::document document_;
+    bool is_indexed_ = false; // whether document_ is a position in text_
     std::string wrapped_;
     Bytes scratch_;
     Tape *tape_ = nullptr;
@@ -186,8 +216,8 @@ private:
 Parser::Parser() : walker_(std::make_unique<Walker>()) {}
 Parser::~Parser() = default;
 
-void Parser::parse(std::string_view text, Tape &tape) {
-    walker_->parse(text, tape);
+void Parser::parse(std::string_view text, Tape &tape, int depth) {
+    walker_->parse(text, tape, depth);
 }
 
 } // namespace jsonlake::json

@@ -2,6 +2,8 @@
 
 #include "json/jsonb_format.hpp"
 
+#include <fmt/core.h>
+
 namespace jsonlake::load {
 
 using json::Kind;
@@ -27,18 +29,22 @@ void Shredder::add(const Chunk &chunk) {
 
 void Shredder::add_piece(const json::Piece &piece, const objectstore::Object &file, bool is_exact) {
     origin_ = {&file, piece.line};
-    bool is_parsed = false;
     try {
-        if (rules_.unpack)
+        if (rules_.unpack) {
             tape_.clear();
-        else
-            begin_document();
-        parser_.parse(piece.text, tape_);
-        is_parsed = true;
-        return rules_.unpack ? unpack(piece.text) : end_document(piece.text.size());
-    } catch (const Error &error) {
-        if (is_exact || is_parsed || !piece.text.starts_with('{'))
+            parser_.parse(piece.text, tape_);
+            return unpack(piece.text);
+        }
+        parser_.parse(piece.text, tape_, begin_document());
+        return end_document(piece.text.size());
+    } catch (json::ParseError &error) {
+        if (is_exact || !piece.text.starts_with('{')) {
+            if (error.line_breaks > 0)
+                error.detail += fmt::format(" Reading stopped near line {}.", piece.line + error.line_breaks);
             throw at_line(error, origin_);
+        }
+    } catch (const Error &error) {
+        throw at_line(error, origin_);
     }
 
     // The piece may hold several values, which the quick way of splitting could not tell apart.
@@ -58,8 +64,7 @@ void Shredder::unpack(std::string_view text) {
     const json::JsonbView root(wrapper.view());
     const bool followed = json::follow(root, path, [&](const json::JsonbView &value) {
         found = true;
-        begin_document();
-        tape_.add_jsonb(value);
+        tape_.add_jsonb(value, begin_document());
         end_document(static_cast<size_t>(source_share * static_cast<double>(value.bytes().size())));
     });
     // An empty array holds no documents, but a path that leads nowhere would lose them all in silence.
@@ -69,16 +74,18 @@ void Shredder::unpack(std::string_view text) {
         throw Error(sqlstate::data_exception, "the unpack path matches nothing");
 }
 
-void Shredder::begin_document() {
+// Returns the depth of the source document. The envelope counts, or a document could be stored but never compacted.
+int Shredder::begin_document() {
     tape_.clear();
     if (!rules_.envelope)
-        return;
+        return 0;
     tape_.open(Kind::Object, 0);
     tape_.add_string("document_date");
     tape_.add_string(rules_.envelope->document_date);
     tape_.add_string("inserted_timestamp");
     tape_.add_string(rules_.envelope->inserted_timestamp);
     tape_.add_string("document_body");
+    return 1;
 }
 
 void Shredder::end_document(size_t source_bytes) {

@@ -72,7 +72,7 @@ private:
 
     void add_piece(const json::Piece &piece, const objectstore::Object &file, bool is_exact);
     void unpack(std::string_view text);
-    void begin_document();
+    int begin_document();
     void end_document(size_t source_bytes);
     void close(OpenSegments::iterator segment);
 
