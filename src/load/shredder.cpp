@@ -8,6 +8,20 @@ namespace jsonlake::load {
 
 using json::Kind;
 
+namespace {
+
+bool ends_at_empty_array(const json::JsonbView &root, std::span<const json::Step> path) {
+    bool found = false;
+    for (size_t step = 0; step < path.size(); ++step)
+        if (path[step].selector == json::Step::Selector::AllElements)
+            json::follow(root, path.first(step), [&](const json::JsonbView &value) {
+                found |= value.kind() == Kind::Array && value.size() == 0;
+            });
+    return found;
+}
+
+} // namespace
+
 void RowList::add(const json::TapeView &id, Origin origin) {
     ids_.resize(json::jsonb_format::align(ids_.size()));
     rows_.push_back({ids_.size(), origin});
@@ -68,10 +82,8 @@ void Shredder::unpack(std::string_view text) {
         end_document(static_cast<size_t>(source_share * static_cast<double>(value.bytes().size())));
     });
     // An empty array holds no documents, but a path that leads nowhere would lose them all in silence.
-    if (!found && !path.empty() && path.back().selector == json::Step::Selector::AllElements)
-        json::follow(root, std::span(path).first(path.size() - 1), [&](const json::JsonbView &) { found = true; });
-    if (!followed || !found)
-        throw Error(sqlstate::data_exception, "the unpack path matches nothing");
+    if (!followed || !(found || ends_at_empty_array(root, path)))
+        throw Error(sqlstate::data_exception, "the unpack path does not match the document");
 }
 
 // Returns the depth of the source document. The envelope counts, or a document could be stored but never compacted.
