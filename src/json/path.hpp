@@ -55,10 +55,15 @@ bool follow(const Value &value, std::span<const Step> steps, Emit &&emit) {
         return member ? descend(*member) : forgiving;
     };
     const auto into_each_element = [&](const auto &visit) {
-        for (uint32_t index = 0, size = value.size(); index < size; ++index)
-            if (!visit(value.element(index)))
-                return false;
-        return true;
+        bool followed = true;
+        // On a tape, finding an element by its index means passing all before it.
+        if constexpr (requires { value.for_each_element(visit); }) {
+            value.for_each_element([&](const Value &element) { followed = followed && visit(element); });
+        } else {
+            for (uint32_t index = 0, size = value.size(); followed && index < size; ++index)
+                followed = visit(value.element(index));
+        }
+        return followed;
     };
 
     if (step.selector == Selector::Member || (step.selector == Selector::MemberOrElement && kind != Kind::Array))
