@@ -66,7 +66,7 @@ public:
 
     bool fraction() {
         const size_t before = rest_.size();
-        while (!rest_.empty() && is_digit(rest_.front()))
+        while (at_digit())
             rest_.remove_prefix(1);
         return rest_.size() < before;
     }
@@ -87,13 +87,16 @@ public:
         int minutes = 0;
         if ((sign > 0 && !word("+")) || !number(hours, 2, 2))
             return false;
-        const bool read = word(":") ? number(minutes, 2, 2) : number(minutes, 0, 2);
+        const bool has_minutes = word(":") || at_digit();
+        if (has_minutes && !number(minutes, 2, 2))
+            return false;
         seconds = sign * (hours * 60 + minutes) * 60;
-        return read && hours < 24 && minutes < 60;
+        return hours < 24 && minutes < 60;
     }
 
 private:
     static bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
+    bool at_digit() const { return !rest_.empty() && is_digit(rest_.front()); }
 
     std::string_view rest_;
 };
@@ -204,13 +207,13 @@ bool read_pattern(std::string_view pattern, Text text, Moment &moment) {
 }
 
 bool gives_a_day(std::string_view pattern) {
-    bool year = false;
-    bool month = false;
-    bool day = false;
+    int years = 0;
+    int months = 0;
+    int days = 0;
     const auto note = [&](const Field &field) {
-        year |= field.name.starts_with("YY");
-        month |= field.name == "MM" || field.name.starts_with("MON");
-        day |= field.name == "DD";
+        years += field.name.starts_with("YY");
+        months += field.name == "MM" || field.name.starts_with("MON");
+        days += field.name == "DD";
         return true;
     };
     // Any other letter is a field that is not known here.
@@ -218,7 +221,8 @@ bool gives_a_day(std::string_view pattern) {
         const int letter = byte.front() | 0x20;
         return quoted || letter == 't' || letter < 'a' || letter > 'z';
     };
-    return walk_pattern(Text(pattern), note, is_literal) && year && month && day;
+    // In HH:mm:ss, as other languages write it, the minutes would be read as a second month.
+    return walk_pattern(Text(pattern), note, is_literal) && years == 1 && months == 1 && days == 1;
 }
 
 std::optional<Day> to_day(chrono::sys_days day) {
@@ -245,7 +249,7 @@ DayFormat::DayFormat(std::string_view pattern, std::span<const ZoneOffset> zone)
         epoch_digits_ = 3 * static_cast<int>(epoch - epochs.begin());
     else if (!pattern.empty() && !gives_a_day(pattern))
         throw Error(sqlstate::invalid_parameter_value, fmt::format("invalid date format \"{}\"", pattern),
-                    "A format needs a year, a month and a day, and letters that are no field in double quotes.",
+                    "A format needs one year, one month and one day, and letters that are no field in double quotes.",
                     "Use fields such as DD.MM.YYYY HH24:MI:SS OF, or one of epoch, epoch_ms, epoch_us and epoch_ns.");
 }
 
