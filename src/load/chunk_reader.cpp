@@ -14,9 +14,6 @@ constexpr size_t chunk_bytes = size_t{256} << 10;
 
 constexpr size_t max_document_bytes = size_t{64} << 20;
 
-// Enough to see that a document of the largest size has ended.
-constexpr size_t max_chunk_bytes = max_document_bytes + 2;
-
 Error document_too_large() {
     return {sqlstate::program_limit_exceeded, "document is too large, or is not closed",
             fmt::format("The limit is {} MB.", max_document_bytes >> 20)};
@@ -46,11 +43,11 @@ std::optional<Chunk> ChunkReader::next() {
     while (chunk.pieces.empty()) {
         if (at_end_)
             return std::nullopt;
-        if (rest_.size() >= max_chunk_bytes)
+        if (rest_.size() >= max_document_bytes)
             throw at_line(document_too_large(), {&file_, splitter_.line()});
 
         // Doubling keeps the time to find the end of a large document linear.
-        const size_t size = std::min(std::max(chunk_bytes, 2 * rest_.size()), max_chunk_bytes);
+        const size_t size = std::min(std::max(chunk_bytes, 2 * rest_.size()), max_document_bytes);
         chunk.text = std::exchange(rest_, {});
         fill(chunk.text, size);
         const size_t used = splitter_.split(chunk.text.view(), at_end_, chunk.pieces);
