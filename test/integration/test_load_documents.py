@@ -1,0 +1,219 @@
+"""A loaded document reads back as jsonb reads its text, and what jsonb refuses is refused."""
+
+import gzip
+import json
+import zlib
+from collections import Counter
+
+import psycopg
+import pytest
+
+from loading import WHOLE_VALUES, as_jsonb, column, create_docs, load, refusal, stored, stored_bodies, write
+from random_documents import RandomJson
+
+BOM = "\ufeff"
+MAX_DOCUMENT_BYTES = 64 << 20
+MAX_DEPTH = 1000
+
+LAYOUTS = {
+    "lines": lambda texts: "".join(text + "\n" for text in texts),
+    "no last newline": "\n".join,
+    "windows": lambda texts: BOM + "".join(text + "\r\n" for text in texts),
+    "joined windows files": lambda texts: "".join(BOM + text + "\r\n" for text in texts),
+    "blank lines": lambda texts: "\n \t\n".join(["", *texts, ""]),
+    "concatenated": "".join,
+    "two to a line": lambda texts: "".join(text + " \n"[i % 2] for i, text in enumerate(texts)),
+    "array": lambda texts: "[" + ",".join(texts) + "]",
+    "array of lines": lambda texts: "[\n" + ",\n".join(texts) + "\n]\n",
+    "arrays among lines": lambda texts: "\n".join(f"[{text}]" if i % 3 else text for i, text in enumerate(texts)),
+}
+
+AWKWARD_DOCUMENTS = [
+    *['{"n":9223372036854775808}', '{"n":%s}' % ("123" * 13), '{"n":1e400}', '{"n":9e131071}', '{"n":1e-16383}'],
+    *['{"x":883406386745030.3}', '{"x":1.50}', '{"x":1.5}', '{"x":-0.0}', '{"x":2E3}'],
+    *[r'{"s":"a\\u0000b"}', r'{"s":"\ud83d\ude00"}', r'{"q":"say \"hi\"\n"}'],
+    *['{"a":1,"a":2}', r'{"a":1,"\u0061":2}', '{"k":1,"K":2,"k_1":3,"a.b":4,"a":{"b":5},"":6}'],
+    '{"id":"030","t":"2025-01-01 10:00:00"}',
+    *['{"a":"1"}', '{"a":[1]}', '{"a":null}', "{}", '{"a":[]}', '{"a":{}}'],
+]
+
+
+@pytest.fixture
+def docs(db):
+    create_docs(db)
+    return db
+
+
+def jsonb_text(db, data):
+    """None if jsonb refuses the bytes."""
+    try:
+        return db.execute("SELECT convert_from(%s, 'UTF8')::jsonb::text", [data]).fetchone()[0]
+    except psycopg.DataError:
+        return None
+
+
+def test_awkward_documents(docs, folder):
+    load(docs, write(folder, "\n".join(AWKWARD_DOCUMENTS)))
+    assert stored(docs) == as_jsonb(docs, AWKWARD_DOCUMENTS)
+
+
+@pytest.mark.parametrize(
+    ("seed", "settings"),
+    [
+        (1, "SET jsonlake.load_threads = 1"),
+        (2, "SET jsonlake.load_threads = 4; SET jsonlake.load_memory = '1MB'"),
+        (3, "ALTER TABLE docs ADD COLUMN makes_it_an_insert int"),
+    ],
+)
+def test_random_documents(docs, folder, seed, settings):
+    generator = RandomJson(seed)
+    texts = [generator.document(number) for number in range(5000)]
+    docs.execute(settings)
+    loaded = load(docs, write(folder, "\n".join(texts)))
+    assert loaded.documents == len(texts)
+    assert stored(docs) == as_jsonb(docs, texts)
+    assert column(docs, "SELECT count(DISTINCT _id) FROM docs WHERE _id = data ->> '_id'") == [len(texts)]
+
+
+@pytest.mark.parametrize("spaces", [[""], ["", " ", "\n", "\r\n\t"]], ids=["compact", "spread"])
+def test_layouts(docs, folder, spaces):
+    generator = RandomJson(4)
+    texts = [generator.document(number, spaces) for number in range(800)]
+    expected = as_jsonb(docs, texts)
+    for name, layout in LAYOUTS.items():
+        with docs.transaction(force_rollback=True):
+            load(docs, write(folder, layout(texts)))
+            assert stored(docs) == expected, name
+
+
+def test_any_value_in_an_envelope(docs, folder):
+    generator = RandomJson(5)
+    texts = ["[1,2]", "[3,4]", *(generator.value(3) for _ in range(2000))]
+    expected = as_jsonb(docs, texts)
+    for layout, arguments in [("lines", WHOLE_VALUES), ("array", {"envelope": True})]:
+        with docs.transaction(force_rollback=True):
+            load(docs, write(folder, LAYOUTS[layout](texts)), **arguments)
+            assert stored_bodies(docs) == expected, layout
+
+
+def test_damaged_texts_are_accepted_exactly_when_jsonb_accepts_them(docs, folder):
+    generator = RandomJson(6)
+    accepted = Counter()
+    for _ in range(1500):
+        # The last member keeps damage from making a text that is valid as several values.
+        data = b'{"v":' + generator.damaged(generator.value(2, ["", "", " ", "\n"])) + b',"end":0}'
+        path = write(folder, data)
+        if (expected := jsonb_text(docs, data)) is None:
+            assert refusal(docs, path).sqlstate.startswith("22"), data
+        else:
+            accepted[expected] += 1
+            load(docs, path)
+    assert 200 < accepted.total() < 1300
+    assert stored(docs) == accepted
+
+
+def test_a_file_cut_anywhere_inside_a_document_is_refused(docs, folder):
+    for whole, first_cut in [('{"a":1}\n{"b":[1.5,"x\\"é",true],"c":{}}', 9), ('[{"a":1},\n{"b":2}]', 1)]:
+        for cut in range(first_cut, len(whole.encode())):
+            assert refusal(docs, write(folder, whole.encode()[:cut])).sqlstate in ("22P02", "22021"), cut
+    assert not stored(docs)
+
+
+def test_files_without_documents(docs, folder):
+    for number, content in enumerate(["", "\n\n", BOM, "[]", " [\n] []", gzip.compress(b"")]):
+        write(folder, content, f"{number}.json")
+    loaded = load(docs, folder / "*.json")
+    assert (loaded.files, loaded.documents) == (6, 0)
+
+
+def test_other_encodings_are_named_as_the_cause(docs, folder):
+    for text in ['{"s":"é"}\n', '[{"s":"é"}]']:
+        for encoding in ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]:
+            error = refusal(docs, write(folder, text.encode(encoding)))
+            assert (error.sqlstate, "encoding" in error.message_hint) == ("22021", True), encoding
+
+
+def zstd_frame(data):
+    """A single block, stored as it is."""
+    return b"\x28\xb5\x2f\xfd\x20" + bytes([len(data)]) + (len(data) << 3 | 1).to_bytes(3, "little") + data
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, zstd_frame])
+def test_compressed_streams_in_a_row(docs, folder, compress):
+    data = compress(b'{"a":1}\n{"a"') + compress(b":2}\n")
+    assert refusal(docs, write(folder, data[:-1])).message_primary == f'could not decompress "{folder}/a.json"'
+    assert load(docs, write(folder, data)).bytes == 16
+    assert stored(docs) == as_jsonb(docs, ['{"a":1}', '{"a":2}'])
+
+
+def test_depth_limit(docs, folder):
+    def nested(levels):
+        return '{"a":' * levels + "1" + "}" * levels
+
+    for arguments, levels in [({}, MAX_DEPTH), ({"envelope": True}, MAX_DEPTH - 1), (WHOLE_VALUES, MAX_DEPTH - 1)]:
+        for too_deep in (levels + 1, 100_000):
+            error = refusal(docs, write(folder, nested(too_deep)), **arguments)
+            assert (error.sqlstate, "1000 levels" in error.message_detail) == ("54000", True)
+        with docs.transaction(force_rollback=True):
+            load(docs, write(folder, nested(levels)), **arguments)
+            assert (stored_bodies if arguments else stored)(docs) == as_jsonb(docs, [nested(levels)])
+
+
+def test_size_limit(docs, folder):
+    letters = MAX_DOCUMENT_BYTES - len('{"s":""}')
+    load(docs, write(folder, '{}\n{"s":"' + "x" * letters + '"}\r\n{}'))
+    assert column(docs, "SELECT length(data ->> 's') FROM docs ORDER BY 1") == [letters, None, None]
+
+    error = refusal(docs, write(folder, '{}\n{"s":"' + "x" * (letters + 1) + '"}\n'))
+    assert (error.sqlstate, error.message_detail) == ("54000", "The limit is 64 MB.")
+    assert "line 2" in error.message_primary
+
+
+@pytest.mark.long
+def test_a_document_that_jsonb_cannot_hold_is_refused(docs, folder):
+    error = refusal(docs, write(folder, '{"a":[' + "1," * 23_000_000 + "1]}"))
+    assert (error.sqlstate, "jsonb" in error.message_detail) == ("54000", True)
+
+
+@pytest.mark.long
+def test_a_gigabyte_array_on_one_line_streams(docs, folder):
+    megabyte = (b'{"s":"' + b"x" * 1015 + b'"},') * 1024
+    compressor = zlib.compressobj(1, wbits=31)
+    parts = [b"[", *[megabyte] * 1024, b"{}]"]
+    path = write(folder, b"".join(map(compressor.compress, parts)) + compressor.flush())
+    assert load(docs, path).documents == 1024 * 1024 + 1
+    peak = r"SELECT substring(pg_read_file('/proc/self/status') FROM 'VmHWM:\s*(\d+)')::int / 1024"
+    assert column(docs, peak)[0] < 512
+
+
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [
+        ("fhir_smart_Encounter.ndjson", None),
+        ("mongo_countries.json", None),
+        ("mongo_profiler.json", None),
+        ("football.json", "$[*]"),
+        ("usgs_earthquakes.json", "$.features[*]"),
+    ],
+)
+def test_samples(docs, samples, name, path):
+    text = (samples / name).read_text()
+    if path:
+        texts = column(docs, "SELECT jsonb_path_query(%s::jsonb, %s::jsonpath)::text", [text, path])
+    else:
+        texts = [line for line in text.split("\n") if line]
+    load(docs, samples / name, unpack=None if path == "$[*]" else path)
+    has_ids = "_id" in json.loads(texts[0])
+    assert stored(docs, "data" if has_ids else "data - '_id'") == as_jsonb(docs, texts)
+
+
+def test_json_test_suite(docs, samples):
+    accepted = Counter()
+    for path in sorted((samples / "jsontestsuite").glob("*.json")):
+        if (expected := jsonb_text(docs, path.read_bytes())) is None:
+            assert refusal(docs, path, **WHOLE_VALUES).sqlstate == "22P05", path.name
+        else:
+            accepted[expected] += 1
+            load(docs, path, **WHOLE_VALUES)
+    assert accepted.total() == 93
+    assert stored_bodies(docs) == accepted
