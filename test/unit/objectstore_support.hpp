@@ -1,8 +1,8 @@
 // What the tests of the object stores share.
 #pragma once
 
-#include "error.hpp"
 #include "objectstore/store.hpp"
+#include "support.hpp"
 
 #include <gmock/gmock.h>
 
@@ -11,17 +11,6 @@ namespace jsonlake::objectstore {
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
-
-template <class Action>
-Error error_of(Action action) {
-    try {
-        action();
-    } catch (const Error &error) {
-        return error;
-    }
-    ADD_FAILURE() << "nothing was thrown";
-    return {"", ""};
-}
 
 inline std::string all_text(const Error &error) {
     return error.message + '\n' + error.detail + '\n' + error.hint;
