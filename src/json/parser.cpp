@@ -17,16 +17,16 @@ std::string_view trim(std::string_view token) {
     return token.substr(0, token.find_last_not_of(" \t\r\n") + 1);
 }
 
-const char *describe(simdjson::error_code error) {
-    switch (error) {
-    case simdjson::UNCLOSED_STRING:
-    case simdjson::UNESCAPED_CHARS:
-        return "A string is not closed, or holds a control character that is not escaped.";
-    case simdjson::STRING_ERROR:
-        return "A string holds an invalid escape or half of a surrogate pair.";
-    default:
-        return "The document is cut short, or a bracket, comma, colon or value is wrong or missing.";
-    }
+// The last few characters, on one line.
+std::string tail_of(std::string_view text) {
+    constexpr size_t max_bytes = 30;
+    text = trim(text);
+    std::string tail(text.substr(text.size() - std::min(text.size(), max_bytes)));
+    const auto starts_character = [](char byte) { return (byte & 0xC0) != 0x80; };
+    tail.erase(tail.begin(), std::ranges::find_if(tail, starts_character));
+    std::ranges::replace_if(
+        tail, [](unsigned char byte) { return byte < ' '; }, ' ');
+    return tail;
 }
 
 } // namespace
@@ -50,6 +50,10 @@ private:
     void add_root(std::string_view text, int depth) {
         if (text.empty())
             invalid("An array is cut short, or lacks a comma.");
+        if (text.front() == ',' || text.front() == ']')
+            invalid(fmt::format(
+                R"(Found "{}" instead of a document. A comma belongs only between the elements of an array.)",
+                text.front()));
         has_escapes_ = text.find('\\') != std::string_view::npos;
 
         const bool is_scalar = text.front() != '{' && text.front() != '[';
@@ -75,12 +79,15 @@ private:
         return parser_.iterate(text.data(), text.size(), text.size() + parser_padding);
     }
 
+    std::string_view text_read() {
+        const char *next = nullptr;
+        const bool is_inside = is_indexed_ && document_.current_location().get(next) == simdjson::SUCCESS;
+        return is_inside ? text_.substr(0, next - text_.data() + 1) : text_;
+    }
+
     uint64_t line_breaks_before_fault() {
-        if (is_indexed_) {
-            const char *fault = nullptr;
-            return document_.current_location().get(fault) == simdjson::SUCCESS ? std::count(text_.data(), fault, '\n')
-                                                                                : 0;
-        }
+        if (is_indexed_)
+            return std::ranges::count(text_read(), '\n');
         // Indexing tells no place. It checks only characters and strings, which never span lines.
         uint64_t line_breaks = 0;
         for (size_t start = 0; start < text_.size(); ++line_breaks) {
@@ -92,15 +99,24 @@ private:
         return 0;
     }
 
-    void check(simdjson::error_code error) const {
+    void check(simdjson::error_code error) {
         if (error != simdjson::SUCCESS) [[unlikely]]
             fail(error);
     }
 
-    [[noreturn]] void fail(simdjson::error_code error) const {
-        if (error == simdjson::MEMALLOC)
+    [[noreturn, gnu::noinline]] void fail(simdjson::error_code error) {
+        switch (error) {
+        case simdjson::MEMALLOC:
             throw std::bad_alloc();
-        invalid(describe(error));
+        case simdjson::UNCLOSED_STRING:
+        case simdjson::UNESCAPED_CHARS:
+            invalid("A string is not closed, or holds a control character that is not escaped.");
+        case simdjson::STRING_ERROR:
+            invalid("A string holds an invalid escape or half of a surrogate pair.");
+        default:
+            invalid(fmt::format("A bracket, comma, colon or value is missing or out of place near the end of: {}",
+                                tail_of(text_read())));
+        }
     }
 
     [[noreturn]] void invalid(std::string detail) const {

@@ -54,7 +54,7 @@ void Shredder::add_piece(const json::Piece &piece, const objectstore::Object &fi
     } catch (json::ParseError &error) {
         if (is_exact || !piece.text.starts_with('{')) {
             if (error.line_breaks > 0)
-                error.detail += fmt::format(" Reading stopped near line {}.", piece.line + error.line_breaks);
+                error.detail += fmt::format("\nReading stopped near line {}.", piece.line + error.line_breaks);
             throw at_line(error, origin_);
         }
     } catch (const Error &error) {

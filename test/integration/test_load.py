@@ -2,11 +2,13 @@
 
 import gzip
 import json
+import random
 import re
 import secrets
 from datetime import date, timedelta
 from http.server import BaseHTTPRequestHandler
 
+import psycopg
 import pytest
 
 from harness.file_server import serving
@@ -91,6 +93,28 @@ def test_own_ids(db, folder):
     create_docs(db)
     load(db, write(folder, '{"_id":"a"} {"_id":1.50} {"_id":{"$oid":"x"}} {"_id":true} {"_id":null,"_id":""}'))
     assert column(db, "SELECT _id FROM docs ORDER BY 1") == ["", "1.50", "a", "true", '{"$oid": "x"}']
+
+
+def test_an_id_larger_than_a_page(db, folder):
+    create_docs(db, primary_key=False)
+    ids = [random.Random(size).randbytes(size).hex() for size in (1, 1500, 100_000)]
+    texts = [json.dumps({"_id": text}) for text in ids]
+    load(db, write(folder, "\n".join(texts)))
+    db.execute("VACUUM docs")
+    assert column(db, "SELECT _id FROM docs ORDER BY length(_id)") == ids
+    assert stored(db, "data") == as_jsonb(db, texts)
+
+
+def test_loads_in_one_transaction(db, folder):
+    create_docs(db)
+    path = write(folder, THREE_LINES)
+    with db.transaction():
+        with db.transaction(force_rollback=True):
+            load(db, path)
+        db.execute("SELECT jsonlake.load('docs', %s) FROM generate_series(1, 2)", [str(path)])
+        with pytest.raises(psycopg.DataError), db.transaction():
+            load(db, write(folder, "{", "broken.json"))
+    assert stored(db) == as_jsonb(db, THREE_LINES.split() * 2)
 
 
 def test_unpack(db, folder):

@@ -73,10 +73,25 @@ def test_a_bad_line_is_named(db, folder):
         assert error.message_primary.startswith(f'could not load line 2 of "{folder}/2.json": '), line
 
 
-def test_a_bad_line_after_segments_were_written(db, folder):
+def test_a_stray_comma_is_shown(db, folder):
+    day = '"day":"2024-09-01"'
+    for content, shown in [
+        (f'{{"a":{{"b":1,}},{day}}}', '"b":1,}'),
+        (f'{{"a":[1,],{day}}}', "[1,]"),
+        (f"[{{{day}}},]", 'Found "]"'),
+        (f"{{{day}}},\n{{{day}}}", 'Found ","'),
+    ]:
+        assert shown in refusal(db, write(folder, content)).message_detail
+
+
+@pytest.mark.parametrize("through_insert", [False, True])
+def test_a_bad_line_after_segments_were_written(db, folder, through_insert):
+    if through_insert:
+        db.execute("ALTER TABLE docs ADD CHECK (_id <> '')")
     db.execute("SET jsonlake.load_memory = '1MB'; SET jsonlake.load_threads = 16")
     error = refusal(db, write(folder, good_lines(200_000, "2024-09-02") + "{]"))
     assert "line 200001 of" in error.message_primary
+    assert "loading line" not in (error.context or "")
 
 
 @pytest.mark.parametrize("fault", [b"tru", b'"\t"', b'"\xe9"', rb'"\x"', b'"open'])
