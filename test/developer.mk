@@ -7,7 +7,7 @@ run_module = PYTHONPATH='$(top)/test' $(PYTHON) -m
 
 SUITE_GOALS = test-unit test-regress test-isolation test-integration test-long
 
-.PHONY: packages test $(SUITE_GOALS) lint bench demo demo-stop
+.PHONY: packages test $(SUITE_GOALS) test-assert test-sanitize lint bench demo demo-stop
 .NOTPARALLEL:
 
 packages:
@@ -18,6 +18,12 @@ test: packages
 
 $(SUITE_GOALS): test-%: packages
 	@$(run_module) run_tests $*
+
+test-assert: packages
+	@ASSERT=1 $(run_module) run_tests regress isolation integration
+
+test-sanitize: packages
+	@$(run_module) run_tests asan tsan
 
 lint:
 	@'$(top)/test/install-packages' clang-format clang-tidy git mypy shellcheck

@@ -49,6 +49,11 @@ def run_unit(build: Build, options: argparse.Namespace) -> Tally:
     return tally_junit(command, "--gtest_output=xml:")
 
 
+def run_sanitized(build: Build, options: argparse.Namespace, sanitizers: str) -> Tally:
+    flags = f"OPTIMIZE=-O1 -g1 -fsanitize={sanitizers} -fno-sanitize-recover=all"
+    return run_unit(Build(build.pg_config, flags), options)
+
+
 def run_pytest(marks: str, only: str) -> Tally:
     command = [sys.executable, "-m", "pytest", "-m", marks, "-k", only]
     return tally_junit(command, "--junitxml=", good_statuses=(0, PYTEST_FOUND_NO_TESTS))
@@ -100,6 +105,8 @@ def run_pg_regress(build: Build, options: argparse.Namespace, driver: str, home:
 
 SUITES: dict[str, Callable[[Build, argparse.Namespace], Tally]] = {
     "unit": run_unit,
+    "asan": lambda build, options: run_sanitized(build, options, "address,undefined"),
+    "tsan": lambda build, options: run_sanitized(build, options, "thread"),
     "regress": lambda build, options: run_pg_regress(build, options, "regress/pg_regress", CHECKOUT, "sql/*.sql"),
     "isolation": lambda build, options: run_pg_regress(
         build, options, "isolation/pg_isolation_regress", CHECKOUT / "test" / "isolation", "specs/*.spec"
@@ -117,7 +124,7 @@ def main() -> int:
     options.accept = bool(os.environ.get("ACCEPT"))
 
     build = Build(chosen_pg_config())
-    if options.suites != ["unit"]:
+    if set(options.suites) - {"unit", "asan", "tsan"}:
         print(f"== Building for {build.version}")
         build.make("all")
 

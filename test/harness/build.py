@@ -6,14 +6,16 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from harness import conda
-from harness.environment import BUILD, CHECKOUT, CORES, Unavailable, locked
+from harness import assert_server, conda
+from harness.environment import BUILD, CHECKOUT, Unavailable, locked, run_make
 
 DEBIAN_PG_CONFIG = Path("/usr/lib/postgresql/15/bin/pg_config")
 
 
 def chosen_pg_config(default_version: int | None = None) -> Path:
-    """The server that PG_CONFIG or CONDA_PG names, else the given conda-forge version, else Debian's."""
+    """The server that the environment asks for, else the given conda-forge version, else Debian's."""
+    if os.environ.get("ASSERT"):
+        return assert_server.pg_config()
     if name := os.environ.get("PG_CONFIG"):
         if path := shutil.which(name):
             return Path(path).absolute()
@@ -36,13 +38,9 @@ class Build:
         self.folder = BUILD / f"pg{self.version.split()[1]}-{hashlib.sha256(identity.encode()).hexdigest()[:6]}"
 
     def make(self, *arguments: str) -> None:
-        jobs = os.environ.get("JOBS") or CORES
-        command = ["make", "--silent", f"--jobs={jobs}", "-f", CHECKOUT / "Makefile", *self.variables, *arguments]
-        # This is not a recursive make: the outer one's options and job server do not apply.
-        variables = {name: value for name, value in os.environ.items() if name not in ("MAKEFLAGS", "MAKELEVEL")}
         with locked(self.folder):
             self.folder.mkdir(exist_ok=True)
-            subprocess.run(command, cwd=self.folder, env=variables, check=True)
+            run_make(self.folder, "-f", CHECKOUT / "Makefile", *self.variables, *arguments)
 
     def program(self, name: str) -> Path:
         """One of the programs of test/programs.mk, brought up to date."""

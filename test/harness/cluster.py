@@ -54,9 +54,12 @@ class Cluster:
             raise RuntimeError(f"{program} failed:\n{result.stdout}{result.stderr}{self.log_tail()}")
         return result
 
-    def initdb(self) -> None:
+    def initdb(self, checksums: bool = True) -> None:
         options = ["--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync", f"--username={SUPERUSER}"]
-        self.run("initdb", *options, self.data)
+        self.run("initdb", *options, "--data-checksums", self.data)
+        # initdb's own default, and its option to turn them off, depend on the version.
+        if not checksums:
+            self.run("pg_checksums", "--disable", "--no-sync", self.data)
 
     def start(self) -> None:
         """Start with the present `settings`, which override those of a data folder copied from elsewhere."""

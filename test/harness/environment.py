@@ -64,6 +64,13 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
+def run_make(folder: Path, *arguments: str | Path) -> None:
+    jobs = os.environ.get("JOBS") or CORES
+    # This is not a recursive make: the outer one's options and job server do not apply.
+    variables = {name: value for name, value in os.environ.items() if name not in ("MAKEFLAGS", "MAKELEVEL")}
+    subprocess.run(["make", "--silent", f"--jobs={jobs}", *arguments], cwd=folder, env=variables, check=True)
+
+
 def make_server_folder(parent: Path | None = None, prefix: str = "jsonlake-") -> Path:
     """A new folder that only the servers' account can enter."""
     folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
