@@ -39,19 +39,25 @@ struct Pending {
 };
 
 struct Command {
-    CommandId id = InvalidCommandId;
     uint64 rows = 0;
     uint64 bytes = 0;
+    bool is_announced = false;
+    // One that reads its own rows back as it goes would write a segment for each.
+    bool rereads = false;
+
+    bool is_bulk() const { return is_announced || rows > bulk_rows || bytes >= bulk_bytes; }
 };
 
 std::map<Oid, Pending> pending; // by relation
 segment::MemoryBudget budget;
-json::Tape tape;
+std::unique_ptr<json::Tape> tape; // until the end of the transaction, since it grows with the largest document
 
-Command current_command;
-CommandId expected_bulk_command = InvalidCommandId;
-// A command that reads its own rows back as it goes would write a segment for each.
-CommandId rereading_command = InvalidCommandId;
+// Those that are running: a trigger's commands take turns with the one that fires it.
+std::map<CommandId, Command> commands;
+
+Command &command_of(CommandId id) {
+    return *pg::entry([&] { return &commands[id]; });
+}
 
 // Other backends evaluate such an index for rows that are not committed, and could not read a pending segment.
 bool has_index_on_unfinished_rows(Relation relation) {
@@ -73,23 +79,22 @@ bool has_index_on_unfinished_rows(Relation relation) {
 
 pg::RelationCache<bool> indexes_unfinished_rows(has_index_on_unfinished_rows, false);
 
-void encode(Pending &segment) {
+const segment::Encoded *encode(Pending &segment) {
     if (segment.encoded)
-        return;
+        return &*segment.encoded;
     if (!segment.builder)
         throw Error(sqlstate::internal_error, "could not write a segment after an earlier failure");
-    segment.encoded = std::exchange(segment.builder, nullptr)->finish();
+    return &segment.encoded.emplace(std::exchange(segment.builder, nullptr)->finish());
 }
 
 void flush(Oid relation) {
     Pending &segment = pending.find(relation)->second;
-    pg::entry([&] { encode(segment); });
+    const segment::Encoded *encoded = pg::entry([&] { return encode(segment); });
 
     // A deeper subtransaction may abort and leave the rows. Frozen chunks outlive it.
     const int options = GetCurrentTransactionNestLevel() > segment.owner_level ? HEAP_INSERT_FROZEN : 0;
     Relation table = table_open(relation, NoLock);
-    write_segment(table, segment.id, *segment.encoded, options,
-                  segment.progress); // NOLINT(bugprone-unchecked-optional-access)
+    write_segment(table, segment.id, *encoded, options, segment.progress);
     table_close(table, NoLock);
     pending.erase(relation);
 }
@@ -111,8 +116,10 @@ Pending &pending_for(Relation relation, CommandId command) {
 
 bool read_onto_tape(std::string_view jsonb) {
     try {
-        tape.clear();
-        tape.add_jsonb(json::JsonbView(jsonb));
+        if (!tape)
+            tape = std::make_unique<json::Tape>();
+        tape->clear();
+        tape->add_jsonb(json::JsonbView(jsonb));
         return true;
     } catch (const Error &) { // nested too deeply
         return false;
@@ -121,7 +128,7 @@ bool read_onto_tape(std::string_view jsonb) {
 
 uint32 add_tape(Pending &segment, size_t source_bytes) {
     std::unique_ptr<segment::Builder> builder = std::move(segment.builder);
-    builder->add(tape.root(), source_bytes);
+    builder->add(tape->root(), source_bytes);
     segment.builder = std::move(builder);
     budget.count(segment.footprint, source_bytes);
     return segment.builder->documents() - 1;
@@ -130,7 +137,7 @@ uint32 add_tape(Pending &segment, size_t source_bytes) {
 } // namespace
 
 void expect_bulk_write(CommandId command) {
-    expected_bulk_command = command;
+    command_of(command).is_announced = true;
 }
 
 bool wants_shredding(Relation relation, CommandId command, Datum jsonb) {
@@ -138,13 +145,21 @@ bool wants_shredding(Relation relation, CommandId command, Datum jsonb) {
     if (RelationIsLogicallyLogged(relation) && !OidIsValid(relation->rd_rel->relrewrite))
         return false;
 
-    if (command != current_command.id)
-        current_command = {command};
-    if (command != expected_bulk_command && ++current_command.rows <= bulk_rows && current_command.bytes < bulk_bytes) {
-        current_command.bytes += toast_raw_datum_size(jsonb);
+    Command &state = command_of(command);
+    ++state.rows;
+    if (!state.is_bulk()) {
+        state.bytes += toast_raw_datum_size(jsonb);
         return false;
     }
-    return command != rereading_command && !indexes_unfinished_rows.get(relation);
+    return !state.rereads && !indexes_unfinished_rows.get(relation);
+}
+
+bool can_be_shredded(Datum jsonb) {
+    varlena *whole = PG_DETOAST_DATUM_PACKED(jsonb);
+    const bool fits = pg::entry([&] { return read_onto_tape(pg::varlena_bytes(PointerGetDatum(whole))); });
+    if (PointerGetDatum(whole) != jsonb)
+        pfree(whole);
+    return fits;
 }
 
 std::optional<Reference> shred(Relation relation, CommandId command, Datum jsonb) {
@@ -167,6 +182,8 @@ void flush_pending_segments(CommandId since) {
     for (auto next = pending.begin(); next != pending.end();)
         if (const auto &[relation, segment] = *next++; segment.command >= since)
             flush(relation);
+    // A command that goes on all the same counts anew, so that one that is stopped at every row stays inline.
+    commands.erase(commands.lower_bound(since), commands.end());
 }
 
 void flush_pending_segment(Oid relation) {
@@ -176,7 +193,7 @@ void flush_pending_segment(Oid relation) {
 
 void make_segment_readable(Oid relation, SegmentId id) {
     if (const auto found = pending.find(relation); found != pending.end() && found->second.id == id) {
-        rereading_command = found->second.command;
+        command_of(found->second.command).rereads = true;
         flush(relation);
     }
 }
@@ -187,8 +204,8 @@ void end_pending_segments(int level, bool committed) {
     for (auto &[relation, segment] : pending)
         segment.owner_level = std::min(segment.owner_level, level - 1);
     if (level == 1) {
-        current_command = {};
-        expected_bulk_command = rereading_command = InvalidCommandId;
+        commands.clear();
+        tape.reset();
     }
 }
 

@@ -15,6 +15,9 @@ void expect_bulk_write(CommandId command);
 // Whether a document that this command writes should go to a segment.
 bool wants_shredding(Relation relation, CommandId command, Datum jsonb);
 
+// False for a document that is nested too deeply for a segment.
+bool can_be_shredded(Datum jsonb);
+
 // Stands for the command when a whole partition is rewritten in its best order.
 constexpr CommandId compaction_command = InvalidCommandId;
 
