@@ -6,6 +6,10 @@
 
 #include <list>
 
+extern "C" {
+#include "utils/inval.h"
+}
+
 namespace jsonlake::collection {
 namespace {
 
@@ -30,6 +34,24 @@ struct BuiltDocument {
 // Most recently used first.
 std::list<CachedSegment> cached_segments;
 std::list<BuiltDocument> built_documents;
+
+// After a TRUNCATE or a rewrite, an id may come to mean another segment. This can be called in the middle of a read,
+// so it frees nothing.
+void disown_entries(Datum /*argument*/, Oid relation) {
+    const auto disown = [relation](auto &entries) {
+        for (auto &entry : entries)
+            if (relation == InvalidOid || entry.relation == relation)
+                entry.relation = InvalidOid;
+    };
+    disown(cached_segments);
+    disown(built_documents);
+}
+
+void follow_invalidations() {
+    static bool following = false;
+    if (!std::exchange(following, true))
+        pg::call([] { CacheRegisterRelcacheCallback(disown_entries, 0); });
+}
 
 template <class Entry, class Matches>
 bool move_to_front(std::list<Entry> &entries, Matches matches) {
@@ -102,6 +124,7 @@ std::unique_ptr<segment::Segment> open_own_segment(Oid relation, SegmentId id) {
 segment::Segment &cached_segment(Oid relation, SegmentId id) {
     const auto matches = [&](const CachedSegment &cached) { return cached.id == id && cached.relation == relation; };
     if (!move_to_front(cached_segments, matches)) {
+        follow_invalidations();
         cached_segments.push_front({relation, id, open_own_segment(relation, id)});
         if (cached_segments.size() > max_cached_segments)
             cached_segments.pop_back();
