@@ -21,8 +21,16 @@ constexpr AttrNumber id_column = 1;
 constexpr AttrNumber sequence_column = 2;
 constexpr AttrNumber data_column = 3;
 
+// A chunk's row, up to its content.
+struct ChunkHeader {
+    std::array<char, MAXALIGN(SizeofHeapTupleHeader)> row_header;
+    SegmentId id;
+    int32 sequence;
+    std::array<char, VARHDRSZ> varlena_header;
+};
+
 // One chunk fills a page: four times as much as PostgreSQL's own, which is why its reader cannot be used.
-constexpr size_t chunk_bytes = MaxHeapTupleSize - MAXALIGN(SizeofHeapTupleHeader) - 2 * sizeof(int32) - VARHDRSZ;
+constexpr size_t chunk_bytes = MaxHeapTupleSize - sizeof(ChunkHeader);
 
 struct ToastTable {
     Relation table;
@@ -63,17 +71,19 @@ bool is_id_in_use(Oid toast_oid, SegmentId id) {
     return found;
 }
 
-// The chunk's bytes, or none if it is not the one expected.
-std::string_view chunk_content(HeapTuple tuple, TupleDesc descriptor, int32 expected_sequence) {
-    if (tuple == nullptr || HeapTupleHasNulls(tuple))
+// The chunk's bytes, or none if it is not the one expected. heap_getattr would trust a damaged row header.
+std::string_view chunk_content(HeapTuple tuple, SegmentId id, int32 sequence) {
+    if (tuple == nullptr || tuple->t_len < sizeof(ChunkHeader))
         return {};
-    bool is_null = false;
-    const Datum sequence = heap_getattr(tuple, sequence_column, descriptor, &is_null);
-    const char *data = DatumGetPointer(heap_getattr(tuple, data_column, descriptor, &is_null));
-    const char *tuple_end = reinterpret_cast<const char *>(tuple->t_data) + tuple->t_len;
-    if (DatumGetInt32(sequence) != expected_sequence || VARATT_IS_EXTENDED(data) || data + VARSIZE(data) != tuple_end)
+    const HeapTupleHeaderData *row = tuple->t_data;
+    const auto *header = reinterpret_cast<const ChunkHeader *>(row);
+    const char *data = header->varlena_header.data();
+    const size_t size = tuple->t_len - sizeof(ChunkHeader);
+    const bool is_sound = row->t_hoff == offsetof(ChunkHeader, id) && HeapTupleHeaderGetNatts(row) == data_column &&
+                          !HeapTupleHasNulls(tuple) && !VARATT_IS_EXTENDED(data) && VARSIZE(data) == VARHDRSZ + size;
+    if (!is_sound || header->id != id || header->sequence != sequence)
         return {};
-    return {VARDATA(data), VARSIZE(data) - VARHDRSZ};
+    return {reinterpret_cast<const char *>(header + 1), size};
 }
 
 bool read_chunks(const ToastTable &toast, SegmentId id, uint64 offset, std::span<char> into) {
@@ -81,7 +91,7 @@ bool read_chunks(const ToastTable &toast, SegmentId id, uint64 offset, std::span
     SysScanDesc scan = scan_chunks(toast, id, sequence);
     for (size_t skip = offset % chunk_bytes; !into.empty(); skip = 0, ++sequence) {
         HeapTuple tuple = systable_getnext_ordered(scan, ForwardScanDirection);
-        const std::string_view content = chunk_content(tuple, RelationGetDescr(toast.table), sequence);
+        const std::string_view content = chunk_content(tuple, id, sequence);
         const size_t wanted = std::min(into.size(), chunk_bytes - skip);
         if (content.size() < skip + wanted)
             break;

@@ -80,9 +80,10 @@ Datum verify_storage(FunctionCallInfo fcinfo) {
     pg::require_owner(PG_GETARG_OID(0));
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     Relation partition = table_open(PG_GETARG_OID(0), AccessShareLock);
-    const AttrNumber column = document_column(RelationGetDescr(partition));
+    const Settings *settings = settings_of(partition);
+    const AttrNumber column =
+        settings != nullptr ? settings->document_column : document_column(RelationGetDescr(partition));
     if (uses_access_method(partition) && column != InvalidAttrNumber && !RELATION_IS_OTHER_TEMP(partition)) {
-        const Settings *settings = settings_of(partition);
         auto &verifier =
             *pg::make_owned<Verifier>(CurrentMemoryContext, settings, castNode(ReturnSetInfo, fcinfo->resultinfo));
         TupleTableSlot *slot = table_slot_create(partition, nullptr);
