@@ -1,6 +1,7 @@
 #include "collection/census.hpp"
 
 #include "collection/access_method.hpp"
+#include "collection/bulk_writer.hpp"
 #include "collection/lazy_document.hpp"
 #include "pg/result_row.hpp"
 
@@ -28,6 +29,17 @@ void add_segments(Oid partition, const RowsBySegment &rows_by_segment, Census &c
         census.source_bytes += static_cast<int64>(segment->source_bytes() * rows / std::max(segment->documents(), 1U));
         census.all_compacted &= segment->is_compacted();
     }
+}
+
+int count_toasted_columns(const TupleTableSlot *row) {
+    int count = 0;
+    for (int i = 0; i < row->tts_nvalid; ++i) {
+        const auto *column = TupleDescAttr(row->tts_tupleDescriptor, i);
+        if (column->attlen == -1 && !column->attisdropped && !row->tts_isnull[i] &&
+            VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(row->tts_values[i])))
+            ++count;
+    }
+    return count;
 }
 
 // Counts say something of the rows, so they are for those who may read all of them.
@@ -64,15 +76,17 @@ Census take_census(Relation partition) {
     TableScanDesc scan = table_beginscan(partition, GetActiveSnapshot(), 0, nullptr);
     while (table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
         CHECK_FOR_INTERRUPTS();
-        bool is_null = column == InvalidAttrNumber;
-        const Datum datum = is_null ? 0 : slot_getattr(slot, column, &is_null);
+        slot_getallattrs(slot);
         ++census.documents;
-        if (is_null)
+        census.toasted_values += count_toasted_columns(slot);
+        if (column == InvalidAttrNumber || slot->tts_isnull[column - 1])
             continue;
+        const Datum datum = slot->tts_values[column - 1];
         if (const LazyDocument *document = LazyDocument::from(datum)) {
             ++rows_by_segment[document->reference.segment];
         } else {
             ++census.inline_documents;
+            census.all_compacted = census.all_compacted && !can_be_shredded(datum);
             census.source_bytes += static_cast<int64>(toast_raw_datum_size(datum));
         }
     }

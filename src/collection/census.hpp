@@ -12,6 +12,8 @@ struct Census {
     int64 segments = 0;
     int64 deleted_documents = 0; // in those segments
     int64 source_bytes = 0;
+    int64 toasted_values = 0; // in any column
+    // Whether compaction has left all documents as they are, including any that no segment can hold.
     bool all_compacted = true;
 };
 

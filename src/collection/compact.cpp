@@ -28,8 +28,8 @@ bool needs_compaction(Oid oid) {
     bool needed = false;
     if (uses_access_method(partition)) {
         const Census census = take_census(partition);
-        needed = census.inline_documents > 0 || census.deleted_documents > 0 || !census.all_compacted ||
-                 count_toast_values(partition) > census.segments;
+        needed = !census.all_compacted || census.deleted_documents > 0 ||
+                 count_toast_values(partition) > census.segments + census.toasted_values;
     }
     table_close(partition, AccessShareLock);
     return needed;
@@ -68,9 +68,10 @@ Datum compact(FunctionCallInfo fcinfo) {
     int32 rewritten = 0;
     for (int i = 0; i < list_length(partitions); ++i) {
         const Oid partition = list_nth_oid(partitions, i);
-        const bool is_ours = pg::held_lock_modes(partition) != 0;
         if (!OidIsValid(partition) || !needs_compaction(partition))
             continue;
+        const bool is_ours =
+            pg::held_lock_modes(partition) != 0 || get_rel_persistence(partition) == RELPERSISTENCE_TEMP;
         // A worker's lock ends with the day, where ours would last until the caller commits.
         if (is_ours ||
             !pg::run_in_worker(rewrite_in_worker, {reinterpret_cast<const char *>(&partition), sizeof partition}))

@@ -1,0 +1,116 @@
+"""jsonlake.compact, and the views that show its effect."""
+
+import datetime
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+
+from harness import documents
+from harness.documents import assert_sound, insert, total, value, wait_until
+
+COMPACT = "SELECT jsonlake.compact('docs')"
+
+
+def census(db):
+    columns = "documents, inline_documents, deleted_documents, segments"
+    return db.execute(f"SELECT {columns} FROM jsonlake.partitions ORDER BY day").fetchall()
+
+
+def test_folds_inline_rows_and_frees_deleted_documents(db):
+    documents.create(db, days=2, materialized=True)
+    insert(db, range(4000))
+    insert(db, range(4000, 4010))
+    db.execute("DELETE FROM docs WHERE int4(data -> 'n') BETWEEN 100 AND 3999")
+    assert census(db) == [(55, 5, 1950, 1)] * 2
+    bytes_before = total(db, "stored_bytes")
+
+    assert value(db, "SELECT jsonlake.compact('docs', '2024-01-02')") == 1
+    assert census(db) == [(55, 5, 1950, 1), (55, 0, 0, 1)]
+    assert [value(db, COMPACT), value(db, COMPACT)] == [1, 0]
+    assert value(db, "SELECT jsonlake.compact('docs', '2030-01-01')") == 0
+    assert total(db, "stored_bytes") < bytes_before / 4
+    assert_sound(db, [*range(100), *range(4000, 4010)])
+
+
+def test_frees_a_segment_that_no_row_refers_to(db):
+    documents.create(db)
+    insert(db, range(100))
+    db.execute(COMPACT)
+    insert(db, range(100, 5000))
+    db.execute("DELETE FROM docs WHERE int4(data -> 'n') >= 100")
+    assert [value(db, COMPACT), value(db, COMPACT)] == [1, 0]
+
+
+def test_toasted_columns_are_no_reason_to_compact_again(db):
+    documents.create(db)
+    db.execute("ALTER TABLE docs ADD note text, ALTER note SET STORAGE EXTERNAL")
+    db.execute("INSERT INTO docs (data, note) VALUES (document(1), repeat('x', 9000))")
+    assert [value(db, COMPACT), value(db, COMPACT)] == [1, 0]
+
+
+def test_orders_by_cluster_paths(db):
+    documents.create(db, settings="cluster_by => '{$.group, $.text}'")
+    db.execute("""
+        INSERT INTO docs (data)
+        SELECT document(n) || jsonb_strip_nulls(jsonb_build_object('group', nullif(n % 4, 0)))
+        FROM generate_series(1, 500) n""")
+    db.execute(COMPACT)
+    ids = "SELECT array_agg(_id ORDER BY {}) FROM docs"
+    assert value(db, ids.format("ctid")) == value(db, ids.format("data -> 'group', data -> 'text'"))
+
+
+def test_keeps_like_shapes_together(db):
+    db.execute("SELECT jsonlake.create_collection('docs')")
+    db.execute("""
+        INSERT INTO docs (document_date, data)
+        SELECT '2024-01-01', jsonb_build_object('kind', n % 3, 'body' || n % 3, '{"a": 1, "b": 2, "c": 3}'::jsonb)
+        FROM generate_series(1, 600) n""")
+    db.execute(COMPACT)
+    assert census(db) == [(600, 0, 0, 3)]
+    kinds = value(db, "SELECT array_agg(data -> 'kind' ORDER BY ctid) FROM docs")
+    assert kinds == [1] * 200 + [2] * 200 + [0] * 200
+
+
+def test_holds_one_day_at_a_time_and_can_be_cancelled(db, connect):
+    documents.create(db, days=2)
+    insert(db, range(20))
+    # Rebuilding this index is the last step of the second day's rewrite.
+    db.execute("""
+        CREATE FUNCTION gate(jsonb) RETURNS int LANGUAGE plpgsql IMMUTABLE
+        AS $$ BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN 1; END $$;
+        CREATE INDEX ON docs_20240102 (gate(data));
+        SELECT pg_advisory_lock(1)""")
+    compactor = connect()
+    with ThreadPoolExecutor() as pool:
+        compaction = pool.submit(compactor.execute, COMPACT)
+        try:
+            wait_until(db, "EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted)")
+            db.execute("BEGIN; LOCK docs_20240101 NOWAIT; COMMIT")
+        finally:
+            compactor.cancel()
+        with pytest.raises(psycopg.errors.QueryCanceled):
+            compaction.result()
+    assert census(db) == [(10, 0, 0, 1), (10, 10, 0, 0)]
+    assert_sound(db, range(20))
+
+
+def test_works_on_the_callers_own_uncommitted_rows(db):
+    documents.create(db, materialized=True)
+    with db.transaction():
+        insert(db, range(10))
+        assert value(db, COMPACT) == 1
+        db.execute("DELETE FROM docs WHERE _id = 'id9'")
+    assert_sound(db, range(9))
+
+
+def test_is_for_the_owner(db):
+    documents.create(db)
+    insert(db, range(10))
+    db.execute("SET ROLE pg_read_all_data")
+    assert db.execute("SELECT day, documents FROM jsonlake.partitions").fetchall() == [(datetime.date(2024, 1, 1), 10)]
+    for call in (COMPACT, "SELECT jsonlake.verify('docs')"):
+        with pytest.raises(psycopg.errors.InsufficientPrivilege):
+            db.execute(call)
+    db.execute("SET ROLE pg_monitor")
+    assert census(db) == []
