@@ -9,8 +9,10 @@ extern "C" {
 #include "access/genam.h"
 #include "access/heapam.h"
 #include "catalog/partition.h"
+#include "catalog/pg_inherits.h"
 #include "commands/vacuum.h"
 #include "storage/bufmgr.h"
+#include "utils/backend_status.h"
 }
 
 namespace jsonlake::collection {
@@ -20,9 +22,6 @@ namespace {
 // the number of values that are wider than this.
 constexpr size_t analyzed_width = 1024;
 
-// Where expressions need the real documents, fewer are sampled, so that a row of the table averages this much.
-constexpr uint64 sampled_bytes_per_row = 4096;
-
 bool has_statistics_objects(Oid oid) {
     Relation relation = table_open(oid, AccessShareLock);
     const bool found = RelationGetStatExtList(relation) != NIL;
@@ -30,20 +29,42 @@ bool has_statistics_objects(Oid oid) {
     return found;
 }
 
-bool derive_has_analyzed_expressions(Relation relation) {
+struct Needs {
+    bool real_documents; // for an index or a statistics object that has expressions
+    int siblings;        // the partitions, this one among them, that share a sample of the parent
+};
+
+Needs derive_needs(Relation relation) {
     bool found = has_statistics_objects(RelationGetRelid(relation));
-    if (relation->rd_rel->relispartition)
-        found |= has_statistics_objects(get_partition_parent(RelationGetRelid(relation), true));
+    int siblings = 1;
+    if (relation->rd_rel->relispartition) {
+        const Oid parent = get_partition_parent(RelationGetRelid(relation), true);
+        found |= has_statistics_objects(parent);
+        siblings = std::max(list_length(find_inheritance_children(parent, NoLock)), 1);
+    }
     ListCell *cell = nullptr;
     foreach (cell, RelationGetIndexList(relation)) {
         Relation index = index_open(lfirst_oid(cell), AccessShareLock);
         found |= RelationGetIndexExpressions(index) != NIL || RelationGetIndexPredicate(index) != NIL;
         index_close(index, AccessShareLock);
     }
-    return found;
+    return {found, siblings};
 }
 
-pg::RelationCache<bool> has_analyzed_expressions(derive_has_analyzed_expressions, true);
+pg::RelationCache<Needs> needs_cache(derive_needs, true);
+
+// Only the progress report says whether it is the partition or its parent that is being analyzed.
+bool is_sampled_alone(Relation relation) {
+    return MyBEEntry != nullptr && MyBEEntry->st_progress_command_target == RelationGetRelid(relation);
+}
+
+// One row in this many may be sampled, for the documents of the whole sample to fit in maintenance_work_mem.
+uint64 sampling_stride(TableScanDesc scan, const Needs &needs, HeapTuple row, uint64 document_bytes) {
+    const uint64 rows_per_page = BLCKSZ / (MAXALIGN(row->t_len) + sizeof(ItemIdData));
+    const uint64 table_bytes = reinterpret_cast<HeapScanDesc>(scan)->rs_nblocks * rows_per_page * document_bytes;
+    const uint64 sharers = is_sampled_alone(scan->rs_rd) ? 1 : needs.siblings;
+    return table_bytes * sharers / (static_cast<uint64>(maintenance_work_mem) * 1024) + 1;
+}
 
 Datum too_wide_document() {
     static const json::Bytes varlena = [] {
@@ -57,7 +78,7 @@ Datum too_wide_document() {
 }
 
 // Returns false to leave the row out of the sample. It has been counted all the same.
-bool prepare_for_sample(Relation relation, Slot &slot, double live_rows) {
+bool prepare_for_sample(TableScanDesc scan, Slot &slot, double live_rows) {
     if (slot.document_column == InvalidAttrNumber)
         return true;
     slot_getallattrs(slot.outer());
@@ -73,8 +94,10 @@ bool prepare_for_sample(Relation relation, Slot &slot, double live_rows) {
     });
     if (average_bytes <= 2 * analyzed_width)
         return true;
-    if (has_analyzed_expressions.get(relation))
-        return static_cast<uint64>(live_rows - 1) % (average_bytes / sampled_bytes_per_row + 1) == 0;
+    if (const Needs &needs = needs_cache.get(scan->rs_rd); needs.real_documents) {
+        const uint64 stride = sampling_stride(scan, needs, slot.stored_row().base.tuple, average_bytes);
+        return static_cast<uint64>(live_rows - 1) % stride == 0;
+    }
     datum = pg::entry(too_wide_document);
     return true;
 }
@@ -104,7 +127,7 @@ bool scan_analyze_next_tuple(TableScanDesc scan, TransactionId oldest_xmin, doub
         if (!found)
             return false;
         lock_page(scan, BUFFER_LOCK_UNLOCK);
-    } while (!prepare_for_sample(scan->rs_rd, slot, *live_rows));
+    } while (!prepare_for_sample(scan, slot, *live_rows));
     return true;
 }
 
