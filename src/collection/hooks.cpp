@@ -5,7 +5,9 @@
 #include "collection/copy.hpp"
 #include "collection/document.hpp"
 #include "collection/lazy_document.hpp"
+#include "collection/missing_days.hpp"
 #include "collection/partitions.hpp"
+#include "collection/replanning.hpp"
 #include "collection/routing.hpp"
 #include "pg/hook.hpp"
 #include "pg/list.hpp"
@@ -37,7 +39,10 @@ void executor_start(QueryDesc *query, int flags) {
     if (query->plannedstmt->parallelModeNeeded && !IsInParallelMode())
         flush_pending_segments();
     next_executor_start(query, flags);
-    if (writes(query) && (flags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
+    if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0)
+        return;
+    lock_missing_days(query);
+    if (writes(query))
         begin_routing(query);
 }
 
@@ -51,6 +56,7 @@ void executor_end(QueryDesc *query) {
     if (writes(query))
         end_routing(query);
     next_executor_end(query);
+    notice_new_partitions();
 }
 
 void check_altered_table(const AlterTableStmt *statement) {
@@ -114,6 +120,7 @@ void initialize() {
     next_executor_finish = pg::install_hook(ExecutorFinish_hook, executor_finish, standard_ExecutorFinish);
     next_executor_end = pg::install_hook(ExecutorEnd_hook, executor_end, standard_ExecutorEnd);
     next_process_utility = pg::install_hook(ProcessUtility_hook, process_utility, standard_ProcessUtility);
+    install_replanning();
     RegisterXactCallback(on_transaction, nullptr);
     RegisterSubXactCallback(on_subtransaction, nullptr);
 }

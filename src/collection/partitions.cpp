@@ -1,5 +1,6 @@
 #include "collection/partitions.hpp"
 
+#include "collection/missing_days.hpp"
 #include "pg/catalog.hpp"
 #include "pg/guard.hpp"
 #include "pg/sql.hpp"
@@ -17,6 +18,7 @@ extern "C" {
 #include "storage/proc.h"
 #include "storage/procarray.h"
 #include "storage/procsignal.h"
+#include "storage/sinval.h"
 #include "storage/sinvaladt.h"
 #include "utils/date.h"
 #include "utils/datetime.h"
@@ -92,6 +94,11 @@ void create_and_attach(Relation table, const NewPartition &partition) {
         pg::execute(psprintf("CREATE TABLE %s (LIKE %s INCLUDING COMPRESSION INCLUDING CONSTRAINTS INCLUDING DEFAULTS "
                              "INCLUDING GENERATED INCLUDING STORAGE) USING %s",
                              name, parent, quote_identifier(NameStr(partition.access_method))));
+        // Default privileges may open the partition to roles that the table's policies restrict.
+        if (table->rd_rel->relrowsecurity)
+            pg::execute(psprintf("ALTER TABLE %s ENABLE ROW LEVEL SECURITY", name));
+        if (table->rd_rel->relreplident == REPLICA_IDENTITY_FULL)
+            pg::execute(psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", name));
         execute_on_open_table(table, psprintf("ALTER TABLE %s ATTACH PARTITION %s FOR VALUES FROM ('%s') TO ('%s')",
                                               parent, name, first.iso(), Date(partition.range.end).iso()));
     });
@@ -100,8 +107,10 @@ void create_and_attach(Relation table, const NewPartition &partition) {
 void make_if_missing(const NewPartition &partition) {
     Relation table = table_open(partition.table, ShareUpdateExclusiveLock);
     AcceptInvalidationMessages();
-    if (!OidIsValid(find_partition(table, partition.range.first)))
+    if (!OidIsValid(find_partition(table, partition.range.first))) {
         create_and_attach(table, partition);
+        inherit_missing_day_locks(table, find_partition(table, partition.range.first));
+    }
     table_close(table, NoLock);
 }
 
@@ -126,16 +135,39 @@ void alert_lock_holders(Oid table) {
         if (const int pid = process != nullptr ? process->pid : 0; pid != 0)
             SendProcSignal(pid, PROCSIG_CATCHUP_INTERRUPT, backend);
     }
+    pfree(holders);
+}
+
+// The transaction's memory is the last thing to go, after other backends have been sent its invalidations.
+void alert_lock_holders_after_transaction(Oid table) {
+    auto *callback =
+        static_cast<MemoryContextCallback *>(MemoryContextAlloc(TopTransactionContext, sizeof(MemoryContextCallback)));
+    callback->func = [](void *oid) { alert_lock_holders(DatumGetObjectId(PointerGetDatum(oid))); };
+    callback->arg = DatumGetPointer(ObjectIdGetDatum(table));
+    MemoryContextRegisterResetCallback(TopTransactionContext, callback);
+}
+
+// Writers take turns, so that a crowd at midnight needs one worker, and does not use up the server's slots for them.
+bool try_make_in_worker(Relation table, const NewPartition &partition) {
+    LockDatabaseObject(RelationRelationId, partition.table, 0, ExclusiveLock);
+    bool exists = OidIsValid(find_partition(table, partition.range.first));
+    if (!exists && pg::run_in_worker(make_in_worker, {reinterpret_cast<const char *>(&partition), sizeof partition})) {
+        alert_lock_holders(partition.table);
+        // Again, for those who have read the table while the worker was committing.
+        inherit_missing_day_locks(table, find_partition(table, partition.range.first));
+        exists = true;
+    }
+    UnlockDatabaseObject(RelationRelationId, partition.table, 0, ExclusiveLock);
+    return exists;
 }
 
 // A worker's lock on the table ends at once. Ours would make other writers of new days wait for this transaction.
-void make(const NewPartition &partition) {
+void make(Relation table, const NewPartition &partition) {
     constexpr int modes_that_stop_a_worker = -LOCKBIT_ON(ShareUpdateExclusiveLock);
-    if ((pg::held_lock_modes(partition.table) & modes_that_stop_a_worker) == 0 &&
-        pg::run_in_worker(make_in_worker, {reinterpret_cast<const char *>(&partition), sizeof partition}))
-        alert_lock_holders(partition.table);
-    else
-        make_if_missing(partition);
+    if ((pg::held_lock_modes(partition.table) & modes_that_stop_a_worker) == 0 && try_make_in_worker(table, partition))
+        return;
+    make_if_missing(partition);
+    alert_lock_holders_after_transaction(partition.table);
 }
 
 std::optional<json::Day> bound_day(const List *datums) {
@@ -166,6 +198,15 @@ bool is_partitioned_by_day(Relation table, AttrNumber day_column) {
     PartitionKey key = RelationGetPartitionKey(table);
     return key != nullptr && key->strategy == PARTITION_STRATEGY_RANGE && key->partnatts == 1 &&
            key->partattrs[0] == day_column && key->parttypid[0] == DATEOID;
+}
+
+bool is_partitioned_by_date(const RangeTblEntry &entry) {
+    if (entry.rtekind != RTE_RELATION || entry.relkind != RELKIND_PARTITIONED_TABLE)
+        return false;
+    Relation table = table_open(entry.relid, entry.rellockmode);
+    const bool by_date = is_partitioned_by_day(table, RelationGetPartitionKey(table)->partattrs[0]);
+    table_close(table, NoLock);
+    return by_date;
 }
 
 Oid find_partition(Relation table, PartitionDesc partitions, json::Day day) {
@@ -221,7 +262,7 @@ Oid PartitionMaker::ensure(json::Day day) {
 
         NewPartition request{RelationGetRelid(table_), DayRange::around(day, monthly_), monthly_};
         namestrcpy(&request.access_method, access_method_);
-        make(request);
+        make(table_, request);
         partition = find_partition(table_, day);
         if (!OidIsValid(partition))
             ereport(
@@ -230,7 +271,13 @@ Oid PartitionMaker::ensure(json::Day day) {
                 errdetail("Another partition holds part of that month."));
     }
     LockRelationOid(partition, RowExclusiveLock);
+    check_missing_day_locks(table_, partition);
     return partition;
+}
+
+void notice_new_partitions() {
+    if (catchupInterruptPending != 0 && IsTransactionState())
+        AcceptInvalidationMessages();
 }
 
 bool is_making_partition() {

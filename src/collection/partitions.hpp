@@ -7,6 +7,7 @@
 #include <optional>
 
 extern "C" {
+#include "nodes/parsenodes.h"
 #include "partitioning/partdesc.h"
 }
 
@@ -25,6 +26,9 @@ struct DayRange {
 };
 
 bool is_partitioned_by_day(Relation table, AttrNumber day_column);
+
+// Whether a query's entry may be a collection or a materialized view. Locks the table if it is partitioned.
+bool is_partitioned_by_date(const RangeTblEntry &entry);
 
 // InvalidOid if there is none.
 Oid find_partition(Relation table, PartitionDesc partitions, json::Day day);
@@ -48,6 +52,10 @@ private:
     const char *access_method_;
     int made_ = 0;
 };
+
+// Lets later statements see the partitions that other backends have announced. Core only does so between a client's
+// commands, which is too late for a function that loops.
+void notice_new_partitions();
 
 // Whether the DDL now running is a PartitionMaker's.
 bool is_making_partition();

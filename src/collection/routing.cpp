@@ -3,6 +3,7 @@
 #include "collection/access_method.hpp"
 #include "collection/bulk_writer.hpp"
 #include "collection/document.hpp"
+#include "collection/missing_days.hpp"
 #include "collection/partitions.hpp"
 #include "pg/guard.hpp"
 #include "pg/list.hpp"
@@ -47,8 +48,8 @@ struct Router {
     }
 
     void prepare_for(json::Day day) {
-        if (std::exchange(last_day, day) == day || OidIsValid(find_partition(table(), known_partitions, day)))
-            return;
+        if (const Oid partition = find_partition(table(), known_partitions, day); OidIsValid(partition))
+            return check_missing_day_locks(table(), partition);
         maker.ensure(day);
 
         MemoryContext caller_context = MemoryContextSwitchTo(estate()->es_query_cxt);
@@ -86,6 +87,8 @@ struct Completion {
     Router *router;
 };
 
+void complete_conflict_update(const Router &router, TupleTableSlot *row);
+
 Datum project_and_complete(ExprState *state, ExprContext *context, bool *is_null) {
     const auto &completion = *static_cast<Completion *>(state->evalfunc_private);
     const Settings &settings = *completion.settings;
@@ -93,9 +96,24 @@ Datum project_and_complete(ExprState *state, ExprContext *context, bool *is_null
     TupleTableSlot *slot = state->resultslot;
     if (completion.writes_document)
         pg::entry([&] { derive_columns(settings, completion.derived, slot); });
-    if (completion.router != nullptr && !slot->tts_isnull[settings.day_column - 1])
-        completion.router->prepare_for(DatumGetDateADT(slot->tts_values[settings.day_column - 1]));
+    if (completion.router == nullptr || slot->tts_isnull[settings.day_column - 1])
+        return result;
+
+    const json::Day day = DatumGetDateADT(slot->tts_values[settings.day_column - 1]);
+    if (std::exchange(completion.router->last_day, day) != day) {
+        completion.router->prepare_for(day);
+        complete_conflict_update(*completion.router, slot);
+    }
     return result;
+}
+
+void wrap(ProjectionInfo *&projection, const Completion &model, MemoryContext context) {
+    auto *completion = new (MemoryContextAlloc(context, sizeof(Completion))) Completion(model);
+    completion->outer = *projection;
+    completion->inner = &projection->pi_state;
+    completion->outer.pi_state.evalfunc = project_and_complete;
+    completion->outer.pi_state.evalfunc_private = completion;
+    projection = &completion->outer;
 }
 
 // `set_columns` are those of an UPDATE, and NIL for an INSERT.
@@ -104,16 +122,29 @@ void complete(ProjectionInfo *&projection, Relation table, const List *set_colum
     if (settings == nullptr)
         return;
     const auto sets = [&](AttrNumber column) { return set_columns == NIL || list_member_int(set_columns, column); };
-    auto *completion = new (palloc(sizeof(Completion)))
-        Completion{*projection,
-                   &projection->pi_state,
-                   settings,
-                   sets(settings->document_column),
-                   {.id = !sets(settings->id_column), .day = !sets(settings->day_column)},
-                   router};
-    completion->outer.pi_state.evalfunc = project_and_complete;
-    completion->outer.pi_state.evalfunc_private = completion;
-    projection = &completion->outer;
+    wrap(projection,
+         {.settings = settings,
+          .writes_document = sets(settings->document_column),
+          .derived = {.id = !sets(settings->id_column), .day = !sets(settings->day_column)},
+          .router = router},
+         CurrentMemoryContext);
+}
+
+// A partition shares the table's projection for DO UPDATE, unless it numbers its columns differently. Then core makes
+// another when the first row is routed there, so this routes the row early.
+void complete_conflict_update(const Router &router, TupleTableSlot *row) {
+    ModifyTableState *node = router.node;
+    if (castNode(ModifyTable, node->ps.plan)->onConflictAction != ONCONFLICT_UPDATE)
+        return;
+    const ResultRelInfo *partition = ExecFindPartition(node, node->rootResultRelInfo, node->mt_partition_tuple_routing,
+                                                       ExecStoreVirtualTuple(row), router.estate());
+    if (partition->ri_onConflict == nullptr ||
+        partition->ri_onConflict->oc_ProjInfo->pi_state.evalfunc == project_and_complete)
+        return;
+    const ExprState &shared = node->rootResultRelInfo->ri_onConflict->oc_ProjInfo->pi_state;
+    Completion model = *static_cast<Completion *>(shared.evalfunc_private);
+    model.settings = settings_of(partition->ri_RelationDesc);
+    wrap(partition->ri_onConflict->oc_ProjInfo, model, router.estate()->es_query_cxt);
 }
 
 // Core makes these projections when it first needs them, and none for an INSERT that has nothing to leave out.

@@ -53,8 +53,17 @@ BackgroundWorkerHandle *start_worker(dsm_segment *segment) {
     worker.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(segment));
     worker.bgw_notify_pid = MyProcPid;
 
+    // Slots are mostly held for a moment, by parallel queries and by workers on their way out.
+    constexpr int pause_ms = 10;
+    constexpr int patience_ms = 1000;
     BackgroundWorkerHandle *handle = nullptr;
-    return RegisterDynamicBackgroundWorker(&worker, &handle) ? handle : nullptr;
+    for (int waited_ms = 0; !RegisterDynamicBackgroundWorker(&worker, &handle); waited_ms += pause_ms) {
+        if (waited_ms >= patience_ms || max_worker_processes == 0)
+            return nullptr;
+        pg_usleep(pause_ms * 1000L);
+        CHECK_FOR_INTERRUPTS();
+    }
+    return handle;
 }
 
 // Returns InvalidTransactionId if the worker ended before it began.
