@@ -1,10 +1,13 @@
 #include "collection/copy.hpp"
 
+#include "collection/document.hpp"
 #include "collection/row_stream.hpp"
 #include "collection/settings.hpp"
 #include "pg/list.hpp"
+#include "pg/memory.hpp"
 
 extern "C" {
+#include "access/sysattr.h"
 #include "access/table.h"
 #include "access/xlog.h"
 #include "catalog/namespace.h"
@@ -14,10 +17,12 @@ extern "C" {
 #include "commands/defrem.h"
 #include "commands/progress.h"
 #include "executor/executor.h"
+#include "optimizer/optimizer.h"
 #include "parser/parse_clause.h"
 #include "parser/parse_collate.h"
 #include "parser/parse_relation.h"
 #include "pgstat.h"
+#include "rewrite/rewriteHandler.h"
 #include "utils/acl.h"
 #if PG_VERSION_NUM >= 170000
 #include "nodes/miscnodes.h"
@@ -38,11 +43,55 @@ bool is_refused(const CopyStmt *statement) {
     return false;
 }
 
+// The WHERE clause. It sees the values that will be stored, though the INSERT has yet to compute most of them.
+class Filter {
+public:
+    // Adds to `columns` those whose defaults are computed here, so that the INSERT does not compute them again.
+    Filter(Node *condition, Relation table, EState *estate, List *&columns)
+        : settings_(*settings_of(table)), test_(ExecPrepareQual(list_make1(condition), estate)),
+          defaults_(pg::allocate_array<ExprState *>(RelationGetNumberOfAttributes(table))) {
+        Bitmapset *used = nullptr;
+        pull_varattnos(condition, 1, &used);
+        for (int member = -1; (member = bms_next_member(used, member)) >= 0;) {
+            const auto column = static_cast<AttrNumber>(member + FirstLowInvalidHeapAttributeNumber);
+            if (column <= 0 || TupleDescAttr(RelationGetDescr(table), column - 1)->attgenerated != '\0')
+                ereport(ERROR, errcode(ERRCODE_INVALID_COLUMN_REFERENCE),
+                        errmsg("WHERE of COPY into a collection cannot use system columns, generated columns or the "
+                               "whole row"));
+            if (column == settings_.id_column || column == settings_.day_column) {
+                uses_derived_ = true;
+            } else if (!list_member_int(columns, column)) {
+                defaults_[column - 1] =
+                    ExecPrepareExpr(reinterpret_cast<Expr *>(build_column_default(table, column)), estate);
+                columns = lappend_int(columns, column);
+            }
+        }
+    }
+
+    // Of the row in the context's scan slot.
+    bool passes(ExprContext *context) const {
+        TupleTableSlot *row = context->ecxt_scantuple;
+        for (size_t i = 0; i < defaults_.size(); ++i)
+            if (defaults_[i] != nullptr)
+                row->tts_values[i] = ExecEvalExpr(defaults_[i], context, &row->tts_isnull[i]);
+        if (uses_derived_)
+            pg::entry([&] { derive_columns(settings_, {}, row); });
+        return ExecQual(test_, context);
+    }
+
+private:
+    const Settings &settings_;
+    ExprState *test_;
+    std::span<ExprState *> defaults_;
+    bool uses_derived_ = false;
+};
+
 class CopiedRows final : public RowStream {
 public:
     CopiedRows(const CopyStmt *statement, Relation table, const char *query_text)
         : statement_(statement), table_(table), parse_(make_parsestate(nullptr)), estate_(CreateExecutorState()),
-          slot_(ExecInitExtraTupleSlot(estate_, CreateTupleDescCopy(RelationGetDescr(table)), &TTSOpsVirtual)) {
+          slot_(ExecInitExtraTupleSlot(estate_, CreateTupleDescCopy(RelationGetDescr(table)), &TTSOpsVirtual)),
+          columns_(CopyGetAttnums(RelationGetDescr(table), table, statement->attlist)) {
         parse_->p_sourcetext = query_text;
         addNSItemToQuery(parse_, addRangeTableEntryForRelation(parse_, table, RowExclusiveLock, nullptr, false, false),
                          false, true, true);
@@ -50,10 +99,12 @@ public:
             Node *condition =
                 transformWhereClause(parse_, pg::copy_node(statement->whereClause), EXPR_KIND_COPY_WHERE, "WHERE");
             assign_expr_collations(parse_, condition);
-            filter_ = ExecPrepareQual(list_make1(condition), estate_);
+            filter_.emplace(condition, table, estate_, columns_);
         }
         GetPerTupleExprContext(estate_)->ecxt_scantuple = slot_;
     }
+
+    const List *columns() const { return columns_; }
 
     bool next(Datum *values, bool *nulls) override {
         // Only now has the INSERT checked the user's privileges.
@@ -104,14 +155,13 @@ private:
         copy_ = BeginCopyFrom(parse_, table_, nullptr, statement_->filename, statement_->is_program, nullptr,
                               statement_->attlist, statement_->options);
         MemoryContextSwitchTo(caller_context);
-        // The INSERT computes defaults; only a filter needs them here as well.
-        if (filter_ == nullptr)
-            copy_->num_defaults = 0;
+        // The INSERT computes them.
+        copy_->num_defaults = 0;
     }
 
     bool passes_filter(ExprContext *context) {
         ExecStoreVirtualTuple(slot_);
-        return ExecQual(filter_, context);
+        return !filter_ || filter_->passes(context);
     }
 
     // ON_ERROR ignore.
@@ -133,7 +183,8 @@ private:
     ParseState *parse_;
     EState *estate_;
     TupleTableSlot *slot_;
-    ExprState *filter_ = nullptr;
+    List *columns_;
+    std::optional<Filter> filter_;
     CopyFromState copy_ = nullptr;
     int64 rows_ = 0;
     bool finished_reading_ = false;
@@ -154,7 +205,7 @@ std::optional<uint64> try_copy_into_collection(const CopyStmt *statement, const 
         CopiedRows rows(statement, table, query_text);
         ErrorContextCallback context{error_context_stack, CopiedRows::report_line, &rows};
         error_context_stack = &context;
-        count = insert_stream(table, CopyGetAttnums(RelationGetDescr(table), table, statement->attlist), rows);
+        count = insert_stream(table, rows.columns(), rows);
         error_context_stack = context.previous;
         rows.finish();
     }
