@@ -27,11 +27,25 @@ CREATE FUNCTION jsonlake.collection_settings(
 LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'jsonlake_collection_settings';
 COMMENT ON FUNCTION jsonlake.collection_settings IS 'internal: the settings of a collection, or NULL for another table';
 
-CREATE FUNCTION jsonlake.quote_name(name text) RETURNS text
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
-RETURN (SELECT pg_catalog.string_agg(pg_catalog.quote_ident(part), '.' ORDER BY position)
-        FROM pg_catalog.unnest(pg_catalog.parse_ident(name)) WITH ORDINALITY AS parts(part, position));
-COMMENT ON FUNCTION jsonlake.quote_name IS 'internal: a possibly qualified name, checked and quoted';
+-- With its schema, since the search path may find another table under the bare name.
+CREATE FUNCTION jsonlake.new_table_name(name text) RETURNS text
+LANGUAGE plpgsql STABLE STRICT AS $$
+DECLARE
+    parts pg_catalog.text[] := pg_catalog.parse_ident(name);
+BEGIN
+    IF pg_catalog.cardinality(parts) = 1 THEN
+        parts := pg_catalog.array_prepend(pg_catalog.current_schema()::pg_catalog.text, parts);
+    END IF;
+    IF parts[1] IS NULL THEN
+        RAISE invalid_schema_name USING MESSAGE = 'no schema has been selected to create in';
+    ELSIF pg_catalog.starts_with(parts[pg_catalog.cardinality(parts) - 1], 'pg_temp') THEN
+        RAISE feature_not_supported USING MESSAGE = 'collections and materialized views cannot be temporary';
+    END IF;
+    RETURN (SELECT pg_catalog.string_agg(pg_catalog.quote_ident(part), '.' ORDER BY position)
+            FROM pg_catalog.unnest(parts) WITH ORDINALITY AS given(part, position));
+END
+$$;
+COMMENT ON FUNCTION jsonlake.new_table_name IS 'internal: the name for a new table, checked, qualified and quoted';
 
 -- It keeps the caller's search path, which says where the table goes.
 CREATE FUNCTION jsonlake.create_collection(
@@ -40,7 +54,7 @@ CREATE FUNCTION jsonlake.create_collection(
 RETURNS regclass
 LANGUAGE plpgsql AS $$
 DECLARE
-    quoted_name pg_catalog.text := jsonlake.quote_name(name);
+    quoted_name pg_catalog.text := jsonlake.new_table_name(name);
     settings pg_catalog.text;
 BEGIN
     IF pg_catalog.num_nulls(name, primary_key, partition_by, time_zone) > 0 THEN

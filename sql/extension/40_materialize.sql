@@ -26,7 +26,7 @@ COMMENT ON FUNCTION jsonlake.refresh IS 'applies pending changes to a materializ
 CREATE FUNCTION jsonlake.materialize(view regclass, name text, refresh text DEFAULT 'on statement') RETURNS regclass
 LANGUAGE plpgsql AS $$
 DECLARE
-    quoted_name pg_catalog.text := jsonlake.quote_name(name);
+    quoted_name pg_catalog.text := jsonlake.new_table_name(name);
     keys record;
 BEGIN
     IF pg_catalog.num_nulls(view, name, refresh) > 0 THEN
@@ -42,6 +42,8 @@ BEGIN
          FOR EACH STATEMENT EXECUTE FUNCTION jsonlake.refresh_trigger()', keys.collection);
 
     EXECUTE pg_catalog.format('CREATE TABLE %s (LIKE %s) PARTITION BY RANGE (%I)', quoted_name, view, keys.day_column);
+    -- It has no key, and a refresh could not delete its rows once a publication covered it.
+    EXECUTE pg_catalog.format('ALTER TABLE %s REPLICA IDENTITY FULL', quoted_name);
     EXECUTE pg_catalog.format(
         'CREATE TRIGGER jsonlake_materialized BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON %s FOR EACH STATEMENT
          WHEN (jsonlake.materializes(%L, %L)) EXECUTE FUNCTION jsonlake.refuse_write()',

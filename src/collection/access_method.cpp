@@ -148,6 +148,12 @@ TM_Result tuple_delete(Relation relation, ItemPointer tid, Rest... rest) {
     return result;
 }
 
+template <auto Callback, class... Rest>
+void truncate(Relation relation, Rest... rest) {
+    (heap().*Callback)(relation, rest...);
+    write_observer.truncated(relation);
+}
+
 void build_routine() {
     routine = heap();
     routine.slot_callbacks = [](Relation /*relation*/) { return &slot_operations; };
@@ -165,6 +171,12 @@ void build_routine() {
     routine.tuple_complete_speculative = tuple_complete_speculative;
     routine.tuple_update = tuple_update;
     routine.tuple_delete = tuple_delete;
+    routine.relation_nontransactional_truncate = truncate<&TableAmRoutine::relation_nontransactional_truncate>;
+#if PG_VERSION_NUM >= 160000
+    routine.relation_set_new_filelocator = truncate<&TableAmRoutine::relation_set_new_filelocator>;
+#else
+    routine.relation_set_new_filenode = truncate<&TableAmRoutine::relation_set_new_filenode>;
+#endif
     routine.finish_bulk_insert = [](Relation relation, int /*options*/) {
         flush_pending_segment(RelationGetRelid(relation));
     };

@@ -17,6 +17,7 @@ bool uses_access_method(Relation relation);
 struct WriteObserver {
     void (*row_added)(Relation, ItemPointer);
     void (*row_removed)(Relation, ItemPointer);
+    void (*truncated)(Relation);
 };
 extern WriteObserver write_observer;
 

@@ -40,7 +40,8 @@ std::optional<Change> replacement_of(Oid partition) {
 
 void log_change(const Change &change) {
     pg::entry([&] { changes.push_back(change); });
-    last_command = GetCurrentCommandId(false);
+    // Marked as used, so that a statement in one of the writer's triggers gets a later one, and starts no refresh.
+    last_command = GetCurrentCommandId(true);
 }
 
 void log_row(Relation partition, Change::Kind kind, ItemPointer row) {

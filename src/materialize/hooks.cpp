@@ -2,6 +2,7 @@
 
 #include "collection/access_method.hpp"
 #include "collection/partitions.hpp"
+#include "collection/settings.hpp"
 #include "materialize/change_log.hpp"
 #include "materialize/definition.hpp"
 #include "materialize/refresh.hpp"
@@ -36,7 +37,7 @@ void executor_finish(QueryDesc *query) {
 void object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *argument) {
     if (next_object_access != nullptr)
         next_object_access(access, catalog, object, column, argument);
-    if ((access == OAT_DROP || access == OAT_TRUNCATE) && catalog == RelationRelationId && column == 0)
+    if (access == OAT_DROP && catalog == RelationRelationId && column == 0)
         log_replaced_partition(object);
 }
 
@@ -53,26 +54,54 @@ void require_followable_if_followed(Oid partition) {
     relation_close(parent, NoLock);
 }
 
+// The collection must keep its constraint, and a materialized view its columns.
+void require_definitions_intact(Oid oid, AlterTableType change) {
+    Relation table = relation_open(oid, AccessShareLock);
+    if (change != AT_DropConstraint && definition_of(table))
+        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+                errmsg("cannot change the columns of materialized view \"%s\"", RelationGetRelationName(table)),
+                errhint("Drop it, change its view, and make it again."));
+    if (collection::settings_of(table) == nullptr && !definitions_on(table).empty())
+        ereport(
+            ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+            errmsg("\"%s\" must remain a collection because it has materialized views", RelationGetRelationName(table)),
+            errhint("Drop the materialized views first."));
+    relation_close(table, NoLock);
+}
+
 // The partition that a statement detaches, which no longer says where it was once that is done.
 std::optional<Change> detached_partition(Node *statement) {
     if (!IsA(statement, AlterTableStmt) || castNode(AlterTableStmt, statement)->cmds == NIL)
         return std::nullopt;
     const auto *command = linitial_node(AlterTableCmd, castNode(AlterTableStmt, statement)->cmds);
-    if (command->subtype != AT_DetachPartition && command->subtype != AT_DetachPartitionFinalize)
+    if ((command->subtype != AT_DetachPartition && command->subtype != AT_DetachPartitionFinalize) ||
+        !OidIsValid(find_relation(castNode(AlterTableStmt, statement)->relation)))
         return std::nullopt;
     return replacement_of(find_relation(castNode(PartitionCmd, command->def)->name));
 }
 
 void after_alter_table(const AlterTableStmt *statement) {
+    const Oid table = find_relation(statement->relation);
+    // IF EXISTS.
+    if (!OidIsValid(table))
+        return;
     for (const AlterTableCmd *command : pg::each<AlterTableCmd>(statement->cmds)) {
         if (command->subtype == AT_SetAccessMethod) {
-            require_followable_if_followed(find_relation(statement->relation));
+            require_followable_if_followed(table);
+        } else if (command->subtype == AT_DropConstraint || command->subtype == AT_AddColumn ||
+                   command->subtype == AT_DropColumn || command->subtype == AT_AlterColumnType) {
+            require_definitions_intact(table, command->subtype);
         } else if (command->subtype == AT_AttachPartition && statement->objtype == OBJECT_TABLE) {
             const Oid partition = find_relation(castNode(PartitionCmd, command->def)->name);
             require_followable_if_followed(partition);
             log_replaced_partition(partition);
         }
     }
+}
+
+void after_create_table(const CreateStmt &statement) {
+    if (statement.partbound != nullptr)
+        require_followable_if_followed(find_relation(statement.relation));
 }
 
 void after_create_trigger(const CreateTrigStmt *statement) {
@@ -94,8 +123,10 @@ void after_statement(Node *statement) {
         CommandCounterIncrement();
     if (IsA(statement, AlterTableStmt))
         after_alter_table(castNode(AlterTableStmt, statement));
-    else if (IsA(statement, CreateStmt) && castNode(CreateStmt, statement)->partbound != nullptr)
-        require_followable_if_followed(find_relation(castNode(CreateStmt, statement)->relation));
+    else if (IsA(statement, CreateStmt))
+        after_create_table(*castNode(CreateStmt, statement));
+    else if (IsA(statement, CreateForeignTableStmt))
+        after_create_table(castNode(CreateForeignTableStmt, statement)->base);
     else if (IsA(statement, CreateTrigStmt))
         after_create_trigger(castNode(CreateTrigStmt, statement));
     else if (IsA(statement, ViewStmt) && castNode(ViewStmt, statement)->replace)
@@ -114,8 +145,10 @@ void process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, P
     const CommandId command = GetCurrentCommandId(false);
     const std::optional<Change> detached = detached_partition(statement);
     // Core scribbles on the tree, unless told not to.
-    next_process_utility(plan, text, read_only_tree || IsA(statement, CreateStmt) || IsA(statement, AlterTableStmt),
-                         context, parameters, environment, receiver, completion);
+    const bool is_read_afterwards =
+        IsA(statement, CreateStmt) || IsA(statement, CreateForeignTableStmt) || IsA(statement, AlterTableStmt);
+    next_process_utility(plan, text, read_only_tree || is_read_afterwards, context, parameters, environment, receiver,
+                         completion);
     if (detached)
         log_change(*detached);
     after_statement(statement);
@@ -144,6 +177,7 @@ void initialize() {
     collection::write_observer = {
         .row_added = [](Relation partition, ItemPointer row) { log_row(partition, Change::Kind::RowAdded, row); },
         .row_removed = [](Relation partition, ItemPointer row) { log_row(partition, Change::Kind::RowRemoved, row); },
+        .truncated = [](Relation partition) { log_replaced_partition(RelationGetRelid(partition)); },
     };
     next_executor_finish = pg::install_hook(ExecutorFinish_hook, executor_finish, standard_ExecutorFinish);
     next_process_utility = pg::install_hook(ProcessUtility_hook, process_utility, standard_ProcessUtility);

@@ -192,13 +192,11 @@ void rebuild(const Definition &definition) {
     table_close(collection, NoLock);
     LockRelationOid(definition.table, ExclusiveLock);
 
+    write_view(definition, monthly, [](ViewWriter &view) { view.remove_all(); });
     for (int i = 1; i < list_length(tables); ++i) {
         require_followable(list_nth_oid(tables, i));
         const DayRange days = collection::partition_range(list_nth_oid(tables, i)).value_or(DayRange{});
-        write_view(definition, monthly, [&](ViewWriter &view) {
-            view.clear_partition("DELETE FROM", days.first);
-            view.add(days, 0);
-        });
+        write_view(definition, monthly, [&](ViewWriter &view) { view.add(days, 0); });
     }
 }
 

@@ -20,6 +20,7 @@ extern "C" {
 #include "rewrite/rewriteManip.h"
 #include "tcop/tcopprot.h"
 #include "utils/date.h"
+#include "utils/fmgroids.h"
 #include "utils/typcache.h"
 }
 
@@ -100,18 +101,44 @@ bool depends_only_on_settings(Oid function) {
     return std::ranges::find(names, name) != names.end() || name.ends_with("_tz");
 }
 
+bool may_change(Oid function) {
+    return func_volatile(function) != PROVOLATILE_IMMUTABLE && !depends_only_on_settings(function);
+}
+
+// Core's stable operators also depend only on the settings that a refresh fixes, but for those of text search.
+bool may_change_as_operator(Oid function) {
+    return function >= FirstNormalObjectId ? may_change(function)
+                                           : function == F_TS_MATCH_TT || function == F_TS_MATCH_TQ;
+}
+
 // The name of something in an expression whose value may change with time, or null.
 const char *find_changing(Node *node) {
     if (IsA(node, SQLValueFunction))
         return "a function such as CURRENT_DATE";
-    Oid function = InvalidOid;
-    if (IsA(node, FuncExpr))
-        function = castNode(FuncExpr, node)->funcid;
-    else if (IsA(node, OpExpr) && castNode(OpExpr, node)->opno >= FirstNormalObjectId)
-        function = get_opcode(castNode(OpExpr, node)->opno);
-    if (!OidIsValid(function) || func_volatile(function) == PROVOLATILE_IMMUTABLE || depends_only_on_settings(function))
+    // The input and output functions of dates and the like are stable.
+    if (IsA(node, CoerceViaIO))
         return nullptr;
-    return psprintf("%s()", get_func_name(function));
+    struct Search {
+        bool (*test)(Oid);
+        Oid function;
+    } search{IsA(node, FuncExpr) ? may_change : may_change_as_operator, InvalidOid};
+    const auto check = [](Oid function, void *state) {
+        auto &own = *static_cast<Search *>(state);
+        own.function = function;
+        return own.test(function);
+    };
+    return check_functions_in_node(node, check, &search) ? psprintf("%s()", get_func_name(search.function)) : nullptr;
+}
+
+// Compaction changes the system columns, and ALTER TABLE the whole row, without any write that a refresh would follow.
+bool reads_unnamed_columns(Node *node, int table_index, Index depth) {
+    if (IsA(node, Var)) {
+        const Var *variable = castNode(Var, node);
+        return variable->varlevelsup == depth && variable->varno == table_index && variable->varattno <= 0;
+    }
+    return pg::any_child(node, [&](Node *child) {
+        return reads_unnamed_columns(child, table_index, IsA(child, Query) ? depth + 1 : depth);
+    });
 }
 
 Node *compare_day(Var *column, int strategy, json::Day day) {
@@ -225,6 +252,11 @@ void ViewQuery::require_repeatable() const {
     pg::any_node(pg::as_node(query_), [&](Node *node) { return (changing = find_changing(node)) != nullptr; });
     if (changing != nullptr)
         refuse(psprintf("It calls %s, which is not immutable.", changing));
+    if (const auto [level, index] = find_table(query_); reads_unnamed_columns(pg::as_node(level), index, 0))
+        refuse("It reads a system column or the whole row of the collection.");
+    // Other sessions write to the collection too.
+    if (get_rel_persistence(view_) == RELPERSISTENCE_TEMP)
+        refuse("It is temporary.");
 }
 
 Query *ViewQuery::restricted_to(collection::DayRange days, Datum tids) const {

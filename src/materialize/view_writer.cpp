@@ -8,6 +8,7 @@
 
 extern "C" {
 #include "access/table.h"
+#include "catalog/pg_inherits.h"
 #include "executor/executor.h"
 #include "tcop/tcopprot.h"
 #include "utils/date.h"
@@ -62,6 +63,13 @@ void run(Query *query, DestReceiver *receiver) {
     FreeQueryDesc(execution);
 }
 
+// As the partition's own owner, since ALTER TABLE ... OWNER TO does not reach partitions.
+void change_partition(const char *command, Oid partition, const char *condition = "",
+                      std::initializer_list<pg::Argument> arguments = {}) {
+    const char *sql = psprintf("%s %s %s", command, pg::qualified_name(partition), condition);
+    pg::run_as(pg::relation_owner(partition), [&] { pg::execute(sql, arguments, GetActiveSnapshot()); });
+}
+
 } // namespace
 
 ViewWriter::ViewWriter(Relation table, const Definition &definition, bool monthly)
@@ -86,15 +94,21 @@ void ViewWriter::remove(json::Day day, Datum ids) {
     if (!OidIsValid(partition))
         return;
     const Oid table = RelationGetRelid(table_);
-    pg::execute(psprintf("DELETE FROM %s WHERE %s = $1 AND %s = ANY ($2)", pg::qualified_name(partition),
-                         pg::quoted_column_name(table, query_.day_column()),
-                         pg::quoted_column_name(table, query_.id_column())),
-                {{DATEOID, DateADTGetDatum(day)}, {TEXTARRAYOID, ids}}, GetActiveSnapshot());
+    change_partition("DELETE FROM", partition,
+                     psprintf("WHERE %s = $1 AND %s = ANY ($2)", pg::quoted_column_name(table, query_.day_column()),
+                              pg::quoted_column_name(table, query_.id_column())),
+                     {{DATEOID, DateADTGetDatum(day)}, {TEXTARRAYOID, ids}});
 }
 
 void ViewWriter::clear_partition(const char *command, json::Day day) {
     if (const Oid partition = collection::find_partition(table_, day); OidIsValid(partition))
-        pg::execute(psprintf("%s %s", command, pg::qualified_name(partition)), {}, GetActiveSnapshot());
+        change_partition(command, partition);
+}
+
+void ViewWriter::remove_all() {
+    const List *partitions = find_inheritance_children(RelationGetRelid(table_), RowExclusiveLock);
+    for (int i = 0; i < list_length(partitions); ++i)
+        change_partition("DELETE FROM", list_nth_oid(partitions, i));
 }
 
 } // namespace jsonlake::materialize

@@ -20,6 +20,9 @@ public:
     // Applies a command, such as "TRUNCATE", to the partition for `day`, if there is one.
     void clear_partition(const char *command, json::Day day);
 
+    // Lets readers go on seeing the old rows.
+    void remove_all();
+
 private:
     Relation table_;
     ViewQuery query_;
