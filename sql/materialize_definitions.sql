@@ -1,0 +1,117 @@
+\pset format unaligned
+\pset tuples_only on
+\set SHOW_CONTEXT never
+SET DateStyle = ISO;
+SET client_min_messages = warning;
+CREATE SCHEMA defining;
+SET search_path = defining;
+SELECT jsonlake.create_collection('c', '$.day');
+INSERT INTO c (data) VALUES ('{"_id": "a", "day": "2024-01-01", "tags": ["x", "y"]}'), ('{"_id": "b", "day": "2024-01-01"}');
+CREATE TABLE other (_id text, document_date date);
+CREATE FUNCTION toss(text, text) RETURNS boolean LANGUAGE sql RETURN random() < 0.5;
+CREATE OPERATOR === (FUNCTION = toss, LEFTARG = text, RIGHTARG = text);
+
+-- The number of stored rows, or why there are none.
+CREATE FUNCTION try(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    outcome text;
+BEGIN
+    EXECUTE 'CREATE VIEW tried AS ' || query;
+    PERFORM jsonlake.materialize('tried', 'stored');
+    outcome := (SELECT count(*) FROM stored);
+    DROP VIEW tried CASCADE;
+    RETURN outcome;
+EXCEPTION WHEN feature_not_supported THEN
+    GET STACKED DIAGNOSTICS outcome = PG_EXCEPTION_DETAIL;
+    RETURN outcome;
+END $$;
+
+SELECT try('SELECT * FROM c WHERE data ? ''tags'' ORDER BY _id');
+SELECT try('SELECT _id, document_date, jsonb_array_elements(data -> ''tags'') FROM c');
+SELECT try('SELECT _id, document_date, tag FROM c LEFT JOIN jsonb_array_elements(data -> ''tags'') tag ON true');
+SELECT try('SELECT _id, document_date, to_char(document_date::timestamptz + interval ''1 day'', ''Mon'') || n FROM c, (VALUES (1), (2)) v(n)');
+
+SELECT try('SELECT 1');
+SELECT try('TABLE other');
+SELECT try('TABLE c_20240101');
+SELECT try('SELECT _id FROM c');
+SELECT try('SELECT upper(_id), document_date FROM c');
+SELECT try('SELECT _id, document_date, count(*) FROM c GROUP BY 1, 2');
+SELECT try('SELECT DISTINCT * FROM c');
+SELECT try('SELECT *, rank() OVER () FROM c');
+SELECT try('SELECT * FROM (TABLE c LIMIT 1) s');
+SELECT try('TABLE c UNION ALL TABLE c');
+SELECT try('SELECT * FROM c WHERE _id IN (SELECT _id FROM other)');
+SELECT try('SELECT c.* FROM c JOIN other USING (_id)');
+SELECT try('SELECT c.* FROM generate_series(1, 2) LEFT JOIN c ON true');
+SELECT try('SELECT * FROM c TABLESAMPLE SYSTEM (50)');
+SELECT try('SELECT *, now() FROM c');
+SELECT try('SELECT * FROM c WHERE document_date > current_date');
+SELECT try('SELECT * FROM c WHERE _id === ''a''');
+SELECT try('SELECT * FROM c WHERE _id === ANY (''{a}'')');
+SELECT try('SELECT * FROM c WHERE _id @@ ''a''::text');
+SELECT try('SELECT *, ctid AS place FROM c');
+SELECT try('SELECT _id, document_date, to_jsonb(c) FROM c');
+
+CREATE VIEW base AS TABLE c;
+CREATE VIEW top AS TABLE base;
+CREATE TEMP VIEW passing AS TABLE c;
+SELECT jsonlake.materialize('c', 'stored');
+SELECT jsonlake.materialize('top', NULL);
+SELECT jsonlake.materialize('top', 'stored', refresh => 'sometimes');
+SELECT jsonlake.materialize('top', 'pg_temp.stored');
+SELECT jsonlake.materialize('passing', 'stored');
+SELECT jsonlake.refresh('other');
+DROP VIEW passing;
+
+-- Reading a collection is not enough to add work to its writes.
+CREATE ROLE regress_reader;
+GRANT ALL ON SCHEMA defining TO regress_reader;
+GRANT SELECT ON c, top TO regress_reader;
+SET ROLE regress_reader;
+SELECT jsonlake.materialize('top', 'stored');
+RESET ROLE;
+SELECT jsonlake.materialize('top', 'stored');
+SET ROLE regress_reader;
+SELECT jsonlake.refresh('stored');
+RESET ROLE;
+
+-- Nothing may part the table from its view.
+DELETE FROM stored;
+TRUNCATE stored;
+\copy stored FROM '/dev/null'
+ALTER TABLE stored ADD extra integer;
+ALTER TABLE stored DROP data;
+ALTER TABLE stored ALTER _id TYPE varchar(1);
+CREATE OR REPLACE VIEW base AS SELECT * FROM c WHERE false;
+ALTER TABLE c DROP CONSTRAINT jsonlake_collection;
+ALTER TABLE c_20240101 SET ACCESS METHOD heap;
+CREATE TABLE rest PARTITION OF c DEFAULT USING json_collection;
+CREATE TABLE week PARTITION OF c FOR VALUES FROM ('2025-01-01') TO ('2025-01-08') USING json_collection;
+CREATE FOREIGN DATA WRAPPER nowhere;
+CREATE SERVER nowhere FOREIGN DATA WRAPPER nowhere;
+ALTER TABLE c DROP CONSTRAINT c_pkey;
+CREATE FOREIGN TABLE far PARTITION OF c FOR VALUES FROM ('2025-02-01') TO ('2025-02-02') SERVER nowhere;
+DROP FOREIGN DATA WRAPPER nowhere CASCADE;
+\set VERBOSITY terse
+DROP VIEW top;
+DROP TABLE c;
+
+-- Renames and indexes are harmless.
+ALTER VIEW top RENAME TO summit;
+ALTER TABLE stored RENAME _id TO id;
+ALTER TABLE stored RENAME TO kept;
+CREATE INDEX ON kept (id);
+UPDATE c SET data = '{"day": "2024-01-02"}' WHERE _id = 'a';
+SET enable_seqscan = off;
+SELECT * FROM kept ORDER BY id;
+
+DROP TABLE kept;
+CREATE OR REPLACE VIEW base AS SELECT * FROM c WHERE true;
+DELETE FROM c WHERE _id = 'a';
+SELECT jsonlake.materialize('summit', 'again');
+DROP TABLE c CASCADE;
+SELECT to_regclass('again') IS NULL;
+
+DROP SCHEMA defining CASCADE;
+DROP ROLE regress_reader;
