@@ -3,6 +3,11 @@
 \i :twins
 SELECT collection, sum(documents), sum(inline_documents) FROM jsonlake.partitions GROUP BY 1 ORDER BY collection::text;
 
+-- Each is the first to read a segment, and does so inside a sort or a hash table.
+SELECT md5(max(data::text)) FROM (SELECT * FROM shredded.docs ORDER BY _id OFFSET 0) s;
+SELECT md5(max(data::text)) FROM (SELECT data FROM shredded.docs ORDER BY _id || 'x' OFFSET 0) s;
+SELECT md5(max(data::text)) FROM (SELECT data FROM shredded.docs GROUP BY document_date, _id) s;
+
 -- Plans that keep, copy and revisit rows.
 SELECT same_as_heap(
     'SELECT data ->> ''n'' FROM (SELECT * FROM docs ORDER BY data LIMIT 5) s',
