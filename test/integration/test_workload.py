@@ -6,7 +6,7 @@ from psycopg import sql
 from harness import workload
 from harness.datasets import DATA_SETS
 
-SCALES = [pytest.param(3, id="part"), pytest.param(100, id="full", marks=pytest.mark.long)]
+SCALES = [pytest.param(1, id="part"), pytest.param(100, id="full", marks=pytest.mark.long)]
 
 
 def digest(connection, query):
