@@ -48,7 +48,7 @@ def load_from(source, day, db, request):
 
 @pytest.mark.parametrize("percent", SCALES)
 @pytest.mark.parametrize("source", ["files", "minio"])
-@pytest.mark.parametrize("data_set", ["small", "large"])
+@pytest.mark.parametrize("data_set", ["small", pytest.param("large", marks=pytest.mark.long)])
 def test_views_equal_native_json_table(db, oracle, generate, request, data_set, source, percent):
     day = generate(data_set, percent=percent)
     workload.create_model(db, day, materialized=True)
