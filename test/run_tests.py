@@ -50,7 +50,7 @@ def run_unit(build: Build, options: argparse.Namespace) -> Tally:
 
 
 def run_sanitized(build: Build, options: argparse.Namespace, sanitizers: str) -> Tally:
-    flags = f"OPTIMIZE=-O1 -g1 -fsanitize={sanitizers} -fno-sanitize-recover=all"
+    flags = f"OPTIMIZE=-Og -g1 -fsanitize={sanitizers} -fno-sanitize-recover=all"
     return run_unit(Build(build.pg_config, flags), options)
 
 

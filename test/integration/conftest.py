@@ -18,7 +18,8 @@ from harness.minio import running_minio
 SAMPLES = os.environ.get("JSONLAKE_SAMPLES")
 
 # A killed server loses nothing without fsync: only a crash of the machine would.
-TEST_SETTINGS = {"fsync": "off", "log_checkpoints": "off"}
+# Autovacuum would take snapshots and locks at moments of its own.
+TEST_SETTINGS = {"fsync": "off", "log_checkpoints": "off", "autovacuum": "off"}
 
 database_names = (f"test_{number}" for number in itertools.count(1))
 

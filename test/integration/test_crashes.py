@@ -21,6 +21,10 @@ DIFFERENCES = """
 SELECT count(*) FROM docs FULL JOIN twin USING (_id) WHERE docs.data::text IS DISTINCT FROM twin.data::text
 """
 
+CHECK_INDEXES = """
+SELECT bt_index_check(relid, heapallindexed => true) FROM pg_partition_tree('docs_pkey') WHERE isleaf
+"""
+
 
 def on_both(statement):
     return [statement.replace("TARGET", table) for table in ("docs", "twin")]
@@ -83,6 +87,7 @@ def test_kills_lose_nothing(make_cluster, folder, rounds):
     db = cluster.create_database("lake")
     documents.create(db, days=3, materialized=True)
     db.execute("CREATE TABLE twin (_id text PRIMARY KEY, data jsonb); CREATE TABLE progress AS SELECT 0 AS committed")
+    db.execute("CREATE EXTENSION amcheck")
     for batch in range(BATCHES):
         numbers = f"generate_series({batch * BATCH}, {(batch + 1) * BATCH - 1}) n"
         db.execute(f"COPY (SELECT document(n) FROM {numbers}) TO '{folder}/{batch}.json'")
@@ -106,5 +111,6 @@ def test_kills_lose_nothing(make_cluster, folder, rounds):
         assert value(db, "SELECT count(*) FROM docs") == BATCH * BATCHES, kind
         assert value(db, DIFFERENCES) == 0, kind
         assert problems(db) == [], kind
+        db.execute(CHECK_INDEXES)
     db.close()
     assert cluster.log.read_text().count("was terminated by signal") == 6 * rounds

@@ -17,7 +17,7 @@ NUMBERS = range(300)
 @pytest.fixture
 def unchecked_cluster(make_cluster):
     """Without page checksums, which would find the damage first."""
-    cluster = make_cluster({"autovacuum": "off"}, start=False)
+    cluster = make_cluster(start=False)
     cluster.initdb(checksums=False)
     cluster.start()
     return cluster

@@ -105,7 +105,7 @@ def test_a_rewrite_avoids_the_ids_of_toasted_values(make_cluster):
 
 
 def test_an_id_that_is_used_again_after_truncate_means_the_new_segment(make_cluster):
-    cluster = make_cluster({"autovacuum": "off"})
+    cluster = make_cluster()
     with cluster.create_database("lake") as db:
         documents.create(db)
         for first in range(0, 1500, 100):
