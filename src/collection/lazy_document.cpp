@@ -84,8 +84,16 @@ std::string_view build(const LazyDocument &document) {
     return built.varlena.view();
 }
 
+// The caller may be a sort, whose memory context cannot free anything, as reading a segment needs to.
 std::string_view flat_bytes(ExpandedObjectHeader *header) {
-    return pg::entry([&] { return build(*reinterpret_cast<const LazyDocument *>(header)); });
+    static MemoryContext scratch = nullptr;
+    if (scratch == nullptr)
+        scratch = AllocSetContextCreate(TopMemoryContext, "jsonlake document", ALLOCSET_DEFAULT_SIZES);
+    MemoryContextReset(scratch);
+    MemoryContext caller_context = MemoryContextSwitchTo(scratch);
+    const std::string_view bytes = pg::entry([&] { return build(*reinterpret_cast<const LazyDocument *>(header)); });
+    MemoryContextSwitchTo(caller_context);
+    return bytes;
 }
 
 const ExpandedObjectMethods methods{
