@@ -76,6 +76,17 @@ def test_dump_and_restore(cluster, db, folder, target, dump_format, dump_options
         assert_restored(restored, description(db))
 
 
+@pytest.mark.parametrize("dump_options", [[], ["--load-via-partition-root"]], ids=["partitions", "root"])
+def test_restore_of_data_after_the_triggers(cluster, db, folder, target, dump_options):
+    """A parallel restore may take this order too, since a partitioned table has no data for its triggers to await."""
+    fill(db)
+    dump = dump_to(folder, cluster, db, "custom", *dump_options)
+    restore(cluster, dump, target, "--schema-only")
+    restore(cluster, dump, target, "--data-only")
+    with cluster.connect(target) as restored:
+        assert_restored(restored, description(db))
+
+
 def test_restore_over_the_original(cluster, db, folder):
     fill(db)
     expected = description(db)
