@@ -129,7 +129,11 @@ bool run_in_worker(Task task, std::string_view argument) {
     std::ranges::copy(argument, request.argument());
 
     TransactionId transaction = InvalidTransactionId;
-    if (BackgroundWorkerHandle *handle = start_worker(segment)) {
+    // An abort frees the statement's memory before it detaches the segment, which needs the handle.
+    MemoryContext caller_context = MemoryContextSwitchTo(TopTransactionContext);
+    BackgroundWorkerHandle *handle = start_worker(segment);
+    MemoryContextSwitchTo(caller_context);
+    if (handle != nullptr) {
         // An error or a cancel detaches the segment.
         on_dsm_detach(segment, stop_worker, PointerGetDatum(handle));
         transaction = await_transaction(request, handle);
