@@ -186,8 +186,8 @@ Datum refresh_trigger(FunctionCallInfo fcinfo) {
 
 void rebuild(const Definition &definition) {
     // Waits for writers, whose changes would otherwise be added twice or never.
+    Relation collection = collection::open_collection(definition.collection, ShareLock);
     const List *tables = find_all_inheritors(definition.collection, ShareLock, nullptr);
-    Relation collection = collection::open_collection(definition.collection, NoLock);
     const bool monthly = collection::settings_of(collection)->monthly;
     table_close(collection, NoLock);
     LockRelationOid(definition.table, ExclusiveLock);

@@ -82,7 +82,7 @@ class Cluster:
             self.stop("immediate")
         shutil.rmtree(self.folder)
 
-    def log_tail(self, lines: int = 40) -> str:
+    def log_tail(self, lines: int = 80) -> str:
         text = self.log.read_text(errors="replace") if self.log.exists() else ""
         return "".join(text.splitlines(keepends=True)[-lines:])
 
