@@ -165,13 +165,13 @@ public:
 
     Slot *next() {
         CHECK_FOR_INTERRUPTS();
-        const bool found = index_scan_ != nullptr ? index_getnext_slot(index_scan_, ForwardScanDirection, slot_)
-                                                  : table_scan_getnextslot(table_scan_, ForwardScanDirection, slot_);
+        const bool found = table_scan_ != nullptr ? table_scan_getnextslot(table_scan_, ForwardScanDirection, slot_)
+                                                  : index_getnext_slot(index_scan_, ForwardScanDirection, slot_);
         return found ? &Slot::of(slot_) : nullptr;
     }
 
     void finish() {
-        index_scan_ != nullptr ? index_endscan(index_scan_) : table_endscan(table_scan_);
+        table_scan_ != nullptr ? table_endscan(table_scan_) : index_endscan(index_scan_);
         ExecDropSingleTupleTableSlot(slot_);
     }
 
