@@ -2,6 +2,7 @@
 #include "load/load.hpp"
 #include "materialize/hooks.hpp"
 #include "pg/postgres.hpp"
+#include "scan/settings.hpp"
 
 extern "C" {
 #include "utils/guc.h"
@@ -14,6 +15,8 @@ _PG_init(); // NOLINT(bugprone-reserved-identifier,readability-identifier-naming
 
 void _PG_init() {
     jsonlake::collection::initialize();
+    jsonlake::scan::initialize();
     jsonlake::materialize::initialize();
     jsonlake::load::initialize();
+    MarkGUCPrefixReserved("jsonlake");
 }

@@ -63,6 +63,37 @@ uint64_t magnitude(int64_t value) {
     return value < 0 ? 0 - static_cast<uint64_t>(value) : static_cast<uint64_t>(value);
 }
 
+template <class Unsigned>
+size_t write_magnitude(Unsigned rest, int scale, bool negative, char *to) {
+    std::array<int16_t, 12> digits; // NOLINT(cppcoreguidelines-pro-type-member-init): filled from the end
+    size_t first = digits.size();
+    const auto take = [&](unsigned divisor) {
+        digits[--first] = static_cast<int16_t>(rest % divisor * (digit_base / divisor));
+        rest /= divisor;
+    };
+
+    // Constant divisors compile to multiplications.
+    switch (scale % digit_width) {
+    case 1:
+        take(10);
+        break;
+    case 2:
+        take(100);
+        break;
+    case 3:
+        take(1000);
+        break;
+    default:
+        break;
+    }
+    while (rest != 0)
+        take(digit_base);
+
+    const int fraction_digits = (scale + digit_width - 1) / digit_width;
+    const int weight = static_cast<int>(digits.size() - first) - fraction_digits - 1;
+    return write_digits(std::span(digits).subspan(first), weight, scale, negative, to);
+}
+
 struct NumberText {
     bool negative = false;
     std::string_view whole;
@@ -135,34 +166,12 @@ bool parse_numeric(std::string_view text, Bytes &numeric) {
 }
 
 size_t write_numeric(Decimal number, char *to) {
-    std::array<int16_t, 7> digits; // NOLINT(cppcoreguidelines-pro-type-member-init): filled from the end
-    size_t first = digits.size();
-    uint64_t rest = magnitude(number.units);
-    const auto take = [&](unsigned divisor) {
-        digits[--first] = static_cast<int16_t>(rest % divisor * (digit_base / divisor));
-        rest /= divisor;
-    };
+    return write_magnitude(magnitude(number.units), number.scale, number.units < 0, to);
+}
 
-    // Constant divisors compile to multiplications.
-    switch (number.scale % digit_width) {
-    case 1:
-        take(10);
-        break;
-    case 2:
-        take(100);
-        break;
-    case 3:
-        take(1000);
-        break;
-    default:
-        break;
-    }
-    while (rest != 0)
-        take(digit_base);
-
-    const int fraction_digits = (number.scale + digit_width - 1) / digit_width;
-    const int weight = static_cast<int>(digits.size() - first) - fraction_digits - 1;
-    return write_digits(std::span(digits).subspan(first), weight, number.scale, number.units < 0, to);
+size_t write_wide_numeric(__int128 units, int scale, char *to) {
+    const auto bits = static_cast<unsigned __int128>(units);
+    return write_magnitude(units < 0 ? 0 - bits : bits, scale, units < 0, to);
 }
 
 size_t write_text(Decimal number, char *to) {

@@ -29,14 +29,15 @@ constexpr auto powers_of_ten = [] {
 
 // Compares values, whatever their scales: negative, zero or positive.
 inline int compare(Decimal a, Decimal b) {
-    const int sign = a.scale <= b.scale ? 1 : -1;
-    if (sign < 0)
-        std::swap(a, b);
     // Past 19 more digits, anything but zero outweighs every int64.
-    const int shift = b.scale - a.scale;
-    const __int128 scaled = shift > max_power_of_ten ? __int128{a.units} * powers_of_ten.back() * 10
-                                                     : __int128{a.units} * powers_of_ten[shift];
-    return sign * ((scaled > b.units) - (scaled < b.units));
+    const auto scaled = [](int64_t units, int digits) {
+        if (digits > max_power_of_ten) [[unlikely]]
+            return __int128{units} * powers_of_ten.back() * 10;
+        return __int128{units} * powers_of_ten[digits];
+    };
+    const int scale = std::max(a.scale, b.scale);
+    const __int128 difference = scaled(a.units, scale - a.scale) - scaled(b.units, scale - b.scale);
+    return (difference > 0) - (difference < 0);
 }
 
 // Reads the usual kind of JSON number: no exponent, and at most 18 digits. Returns its end, or null for any other text.
@@ -79,6 +80,10 @@ constexpr size_t max_decimal_text_bytes = Decimal::max_scale + 4;
 
 // Writes a numeric varlena with a four-byte header, and returns its size.
 size_t write_numeric(Decimal number, char *to);
+
+// The same for wider units and any scale, as sums have them.
+constexpr size_t max_wide_numeric_bytes = 32;
+size_t write_wide_numeric(__int128 units, int scale, char *to);
 
 // Writes what numeric_out would, with no terminator, and returns its length.
 size_t write_text(Decimal number, char *to);

@@ -27,11 +27,18 @@ public:
     Oid type() const { return spec_.type; }
     int32 typmod() const { return spec_.typmod; }
 
+    const JsonPath *jsonpath() const { return spec_.path; }
+
     // Null for an ordinality column, and for a path that is not simple.
     const json::Path *simple_path() const { return path_ && path_->steps() ? &*path_->steps() : nullptr; }
 
     // False if no document can make it raise an error, so that it may be evaluated for rows that a query never sees.
     bool can_raise() const;
+
+    bool is_null_on_empty() const { return !spec_.on_empty.raises && spec_.on_empty.value == nullptr; }
+
+    // The value when a strict path failed, unless that is an error.
+    NullableDatum on_failure() { return or_on_error(std::nullopt); }
 
     // The value when the path selected just `scalar`.
     NullableDatum from_scalar(const json::Item &scalar) {

@@ -21,6 +21,7 @@ public:
     // Both arguments must outlive it.
     CompiledPath(const JsonPath *path, const Environment &environment);
 
+    const JsonPath *jsonpath() const { return path_; }
     const std::optional<json::Path> &steps() const { return steps_; }
 
     // Whether the strings that it selects stand for dates or times, which SQL prints otherwise than JSON does.

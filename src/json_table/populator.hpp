@@ -1,4 +1,4 @@
-// Turns JSON arrays and objects into SQL arrays and rows, with the code behind jsonb_populate_record.
+// Turns JSON values into SQL values, arrays and rows among them, with the code behind jsonb_populate_record.
 #pragma once
 
 #include "pg/soft_input.hpp"
@@ -9,7 +9,7 @@ namespace jsonlake::json_table {
 
 class Populator {
 public:
-    // For an array or composite type, in the current memory context.
+    // In the current memory context.
     static Populator *make(Oid type, int32 typmod);
 
     std::optional<Datum> populate(const json::JsonbView &value, pg::OnBadData on_bad_data);

@@ -20,6 +20,8 @@ public:
     // For pg::make_owned only.
     Level(const JsonPath *path, const Environment &environment) : path_(path, environment) {}
 
+    const JsonPath *jsonpath() const { return path_.jsonpath(); }
+
     // Relative to an item of the level above. Null if the path is not simple.
     const json::Path *simple_path() const { return path_.steps() ? &*path_.steps() : nullptr; }
     std::span<Column *const> columns() const { return columns_; }

@@ -1,6 +1,7 @@
 #include "pg/simple_path.hpp"
 
 #include "error.hpp"
+#include "pg/guard.hpp"
 
 #include <fmt/core.h>
 
@@ -55,6 +56,21 @@ std::optional<json::Path> simple_path(const JsonPath *path) {
             return std::nullopt;
         steps.push_back(std::move(*step));
     }
+    return steps;
+}
+
+json::Path leading_members(const JsonPath *path) {
+    const std::string_view text =
+        call([&] { return DatumGetCString(DirectFunctionCall1(jsonpath_out, PointerGetDatum(path))); });
+    JsonPathItem item;
+    jspInit(&item, const_cast<JsonPath *>(path));
+    // A filter may go back to the root, and the ids that keyvalue() gives are offsets from there.
+    if (item.type != jpiRoot || std::ranges::count(text, '$') > 1 || text.find("keyvalue") != std::string_view::npos)
+        return {};
+
+    json::Path steps;
+    for (JsonPathItem next; steps.size() < max_steps && jspGetNext(&item, &next) && next.type == jpiKey; item = next)
+        steps.push_back({json::Step::Selector::Member, json::Step::Mode::Operator, jspGetString(&next, nullptr)});
     return steps;
 }
 

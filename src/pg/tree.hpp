@@ -1,7 +1,7 @@
-// Walks and rewrites expression trees with lambdas. They run inside PostgreSQL's walkers, and so must not throw.
+// Walks and rewrites expression trees with lambdas. They run inside PostgreSQL's walkers, so what they throw is raised.
 #pragma once
 
-#include "pg/postgres.hpp"
+#include "pg/guard.hpp"
 
 extern "C" {
 #include "nodes/nodeFuncs.h"
@@ -22,8 +22,9 @@ auto as_callback(Result (*function)(Node *, void *)) {
 // Calls `visit` for each child of an expression or query, until it returns true.
 template <class Visit>
 bool any_child(Node *node, Visit visit) {
-    const auto callback =
-        as_callback(+[](Node *child, void *self) { return child != nullptr && (*static_cast<Visit *>(self))(child); });
+    const auto callback = as_callback(+[](Node *child, void *self) {
+        return child != nullptr && entry([&] { return (*static_cast<Visit *>(self))(child); });
+    });
     return IsA(node, Query) ? query_tree_walker(castNode(Query, node), callback, &visit, 0)
                             : expression_tree_walker(node, callback, &visit);
 }
@@ -39,11 +40,18 @@ template <class Replace>
 Node *replace_nodes(Node *node, const Replace &replace) {
     if (node == nullptr)
         return nullptr;
-    if (Node *replacement = replace(node))
+    if (Node *replacement = entry([&]() -> Node * { return replace(node); }))
         return replacement;
     const auto callback =
         as_callback(+[](Node *child, void *self) { return replace_nodes(child, *static_cast<const Replace *>(self)); });
     return expression_tree_mutator(node, callback, const_cast<Replace *>(&replace));
+}
+
+// A copy of a query in which each of its own expressions and subqueries is what `replace` makes of it.
+template <class Replace>
+Query *replace_in_query(Query *query, Replace replace) {
+    const auto callback = as_callback(+[](Node *part, void *self) { return (*static_cast<Replace *>(self))(part); });
+    return query_tree_mutator(query, callback, &replace, 0);
 }
 
 } // namespace jsonlake::pg

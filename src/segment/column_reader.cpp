@@ -3,6 +3,7 @@
 #include "segment/decimal_codec.hpp"
 #include "segment/hash.hpp"
 #include "segment/integer_codec.hpp"
+#include "json/vectorize.hpp"
 
 #include "no_postgres.hpp"
 
@@ -12,6 +13,13 @@ namespace {
 json::Decimal take_decimal(Input &directory) {
     const int64_t units = directory.signed_varint();
     return {units, static_cast<int>(directory.count(json::Decimal::max_scale))};
+}
+
+JSONLAKE_VECTORIZED bool all_below(std::span<const int64_t> values, int64_t limit) {
+    int64_t signs = 0;
+    for (const int64_t value : values)
+        signs |= value | (limit - 1 - value);
+    return signs >= 0;
 }
 
 } // namespace
@@ -56,11 +64,13 @@ void IntegerColumn::decode(uint32_t index) {
     Input in = stream_.storage().read(block);
     values_.resize(block.count);
     decode_integers(in, values_);
+    require_intact(!limit_ || all_below(values_, *limit_), "a dictionary code is out of range");
     block_ = block;
 }
 
 DecimalColumn::DecimalColumn(Input &directory, Storage &storage)
-    : min_(take_decimal(directory)), max_(take_decimal(directory)), stream_(directory, storage) {}
+    : min_(take_decimal(directory)), max_(take_decimal(directory)), max_scale_(directory.count()),
+      stream_(directory, storage) {}
 
 void DecimalColumn::decode(uint32_t index) {
     block_ = {};
@@ -97,7 +107,7 @@ void BytesColumn::trim() {
 
 StringColumn::StringColumn(Input &directory, Storage &storage)
     : max_length_(directory.count()), min_(directory.text()), max_(directory.text()),
-      dictionary_size_(directory.count()), codes_(directory, storage), entries_(directory, storage),
+      dictionary_size_(directory.count()), codes_(directory, storage, dictionary_size_), entries_(directory, storage),
       bloom_filter_(directory, storage) {
     require_intact(dictionary_size_ <= entries_.size(), "a dictionary is too short");
     entries_.pin(dictionary_size_);

@@ -5,6 +5,7 @@
 #include "segment/string_codec.hpp"
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -65,7 +66,9 @@ private:
 
 class IntegerColumn {
 public:
-    IntegerColumn(Input &directory, Storage &storage) : stream_(directory, storage) {}
+    // With a limit, values are checked to lie below it.
+    IntegerColumn(Input &directory, Storage &storage, std::optional<uint32_t> limit = std::nullopt)
+        : stream_(directory, storage), limit_(limit) {}
 
     uint32_t size() const { return stream_.size(); }
     uint64_t stored_bytes() const { return stream_.stored_bytes(); }
@@ -83,6 +86,7 @@ private:
     void decode(uint32_t index);
 
     Stream stream_;
+    std::optional<uint32_t> limit_;
     Block block_{};
     Buffer<int64_t> values_;
 };
@@ -100,6 +104,7 @@ public:
     uint64_t stored_bytes() const { return stream_.stored_bytes(); }
     json::Decimal min() const { return min_; }
     json::Decimal max() const { return max_; }
+    uint32_t max_scale() const { return max_scale_; }
 
     json::Decimal operator[](uint32_t index) {
         const Run run = from(index);
@@ -118,6 +123,7 @@ private:
 
     json::Decimal min_;
     json::Decimal max_;
+    uint32_t max_scale_;
     Stream stream_;
     Block block_{};
     Buffer<int64_t> units_;
@@ -167,12 +173,12 @@ public:
     std::string_view max() const { return max_; }
 
     std::string_view operator[](uint32_t index) {
-        return index < codes_.size() ? dictionary()[code(index)] : entries_[index - codes_.size() + dictionary_size_];
+        return index < codes_.size() ? dictionary()[codes_[index]] : entries_[index - codes_.size() + dictionary_size_];
     }
 
     // Whether every value has a code.
     bool is_coded() const { return dictionary_size_ == entries_.size(); }
-    IntegerColumn &codes() { return codes_; }
+    std::span<const int64_t> codes_from(uint32_t index) { return codes_.from(index); }
     std::span<const std::string_view> dictionary() {
         if (dictionary_.empty()) [[unlikely]]
             decode_dictionary();
@@ -183,11 +189,6 @@ public:
     bool may_contain(std::string_view value);
 
 private:
-    uint32_t code(uint32_t index) {
-        const auto stored = static_cast<uint64_t>(codes_[index]);
-        require_intact(stored < dictionary_size_, "a dictionary code is out of range");
-        return static_cast<uint32_t>(stored);
-    }
     void decode_dictionary();
 
     uint32_t max_length_;

@@ -79,6 +79,7 @@ void DecimalWriter::flush() {
     }
     for (int scale = 0; scale <= Decimal::max_scale; ++scale) {
         if (lowest[scale] <= highest[scale]) {
+            max_scale_ = std::max(max_scale_, scale);
             widen_range({lowest[scale], scale});
             widen_range({highest[scale], scale});
         }
@@ -94,6 +95,7 @@ void DecimalWriter::finish(Output &out) {
         flush();
     put_decimal(out.directory, min_.value_or(Decimal{}));
     put_decimal(out.directory, max_.value_or(Decimal{}));
+    put_varint(out.directory, max_scale_);
     stream_.finish(out);
 }
 

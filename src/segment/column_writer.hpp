@@ -73,6 +73,7 @@ private:
     StreamWriter stream_;
     std::optional<json::Decimal> min_;
     std::optional<json::Decimal> max_;
+    int max_scale_ = 0;
 };
 
 class BytesWriter {

@@ -22,6 +22,14 @@ public:
     uint32_t count() const { return count_; }
     uint32_t count_of(Tag tag) const { return tag_counts_[static_cast<size_t>(tag)]; }
 
+    // Whether all values have one of these tags.
+    bool has_only(std::initializer_list<Tag> tags) const {
+        uint32_t covered = 0;
+        for (const Tag tag : tags)
+            covered += count_of(tag);
+        return covered == count_;
+    }
+
     // If so, index and rank are the same.
     bool is_uniform() const { return tags_.size() == 0; }
 

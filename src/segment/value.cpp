@@ -119,4 +119,20 @@ void assemble(const Value &value, Bytes &out) {
         JsonbWriter::scalar_root(out).add_scalar(value.item());
 }
 
+void assemble(const Value &value, std::span<const json::Step> members, Bytes &out) {
+    if (members.empty() || value.kind() != Kind::Object)
+        return assemble(value, out);
+    const std::optional<Value> member = value.member(members.front().key);
+    JsonbWriter object(out, Kind::Object, member ? 1 : 0);
+    if (!member)
+        return;
+    object.add_string(members.front().key);
+    if (!json::is_container(member->kind()))
+        return object.add_scalar(member->item());
+    while (out.size() != json::jsonb_format::align(out.size()))
+        out.push_back(0);
+    assemble(*member, members.subspan(1), out);
+    object.end_container();
+}
+
 } // namespace jsonlake::segment

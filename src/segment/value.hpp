@@ -2,6 +2,7 @@
 #pragma once
 
 #include "segment/reader.hpp"
+#include "json/path.hpp"
 
 #include <variant>
 
@@ -51,5 +52,8 @@ inline json::Item Value::item() const {
 
 // Appends `value` as a root: what follows the varlena header of a jsonb.
 void assemble(const Value &value, Bytes &out);
+
+// The same, but the objects along `members` keep only that member.
+void assemble(const Value &value, std::span<const json::Step> members, Bytes &out);
 
 } // namespace jsonlake::segment

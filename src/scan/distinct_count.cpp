@@ -1,0 +1,123 @@
+#include "scan/distinct_count.hpp"
+
+extern "C" {
+#include "executor/executor.h"
+#include "utils/typcache.h"
+}
+
+namespace jsonlake::scan {
+namespace {
+
+bool equals_bytewise(const SortKey &column) {
+    const Form form = form_of(column.type);
+    return form == Form::Integer || column.type == UUIDOID ||
+           (form == Form::Text && get_collation_isdeterministic(column.collation));
+}
+
+} // namespace
+
+void DistinctCount::reset(MemoryContext context) {
+    values_.reset(context);
+    pairs_.clear();
+    counts_ = {};
+}
+
+void DistinctCount::grow(uint32 count) {
+    while (counts_.size() < count)
+        counts_.push_back(0);
+}
+
+size_t DistinctCount::memory_bytes() const {
+    return values_.memory_bytes() + pairs_.memory_bytes() + counts_.capacity() * sizeof(int64);
+}
+
+void DistinctCount::add(Rows rows, const Array<uint32> &groups) {
+    Array<uint32> numbers;
+    values_.number(rows, numbers);
+    for (uint32 position = 0; position < rows.count; ++position)
+        if (const uint32 next = pairs_.size(); numbers[position] != ValueNumbers::null_number)
+            counts_[groups[position]] += pairs_.number(groups[position], numbers[position]) == next ? 1 : 0;
+}
+
+void DistinctCount::begin_sort() {
+    MemoryContext caller_context = MemoryContextSwitchTo(home_);
+    const int count = static_cast<int>(columns_.size());
+    TupleDesc descriptor = CreateTemplateTupleDesc(count);
+    const std::span<AttrNumber> numbers = pg::allocate_array<AttrNumber>(count);
+    const std::span<Oid> operators = pg::allocate_array<Oid>(count);
+    const std::span<Oid> collations = pg::allocate_array<Oid>(count);
+    orders_ = pg::allocate_array<SortSupportData>(count);
+    for (int i = 0; i < count; ++i) {
+        numbers[i] = static_cast<AttrNumber>(i + 1);
+        operators[i] = lookup_type_cache(columns_[i].type, TYPECACHE_LT_OPR)->lt_opr;
+        orders_[i].ssup_collation = collations[i] = columns_[i].collation;
+        orders_[i].ssup_cxt = home_;
+        PrepareSortSupportFromOrderingOp(operators[i], &orders_[i]);
+        TupleDescInitEntry(descriptor, numbers[i], nullptr, columns_[i].type, -1, 0);
+    }
+    input_ = MakeSingleTupleTableSlot(descriptor, &TTSOpsVirtual);
+    for (TupleTableSlot *&output : outputs_)
+        output = MakeSingleTupleTableSlot(descriptor, &TTSOpsMinimalTuple);
+    sort_ = tuplesort_begin_heap(descriptor, count, numbers.data(), operators.data(), collations.data(),
+                                 pg::allocate_array<bool>(count).data(), work_mem, nullptr, TUPLESORT_NONE);
+    MemoryContextSwitchTo(caller_context);
+}
+
+void DistinctCount::finish_groups(bool are_last) {
+    const SortKey &value = columns_.back();
+    const bool is_exact = (value.type == NUMERICOID || equals_bytewise(value)) &&
+                          std::ranges::all_of(columns_.first(columns_.size() - 1), equals_bytewise);
+    if (sort_ == nullptr && are_last && is_exact)
+        return;
+    if (sort_ == nullptr)
+        begin_sort();
+
+    const std::span<NullableDatum> row = pg::allocate_array<NullableDatum>(columns_.size());
+    for (uint32 pair = 0; pair < pairs_.size(); ++pair) {
+        CHECK_FOR_INTERRUPTS();
+        const auto [group, number] = pairs_[pair];
+        groups_.get_keys(group, row);
+        row.back() = values_.value(number);
+        ExecClearTuple(input_);
+        for (size_t i = 0; i < row.size(); ++i) {
+            input_->tts_values[i] = row[i].value;
+            input_->tts_isnull[i] = row[i].isnull;
+        }
+        tuplesort_puttupleslot(sort_, ExecStoreVirtualTuple(input_));
+    }
+    if (are_last)
+        tuplesort_performsort(sort_);
+}
+
+bool DistinctCount::next_sorted(std::span<NullableDatum> keys) {
+    auto &[current, previous] = outputs_;
+    for (bool is_repeat = sort_ != nullptr; is_repeat;) {
+        CHECK_FOR_INTERRUPTS();
+        std::swap(current, previous);
+        MemoryContext caller_context = MemoryContextSwitchTo(home_);
+        const bool found = tuplesort_gettupleslot(sort_, true, true, current, nullptr);
+        MemoryContextSwitchTo(caller_context);
+        if (!found) {
+            end();
+            break;
+        }
+        slot_getallattrs(current);
+        is_repeat = !TTS_EMPTY(previous);
+        for (size_t i = 0; is_repeat && i < orders_.size(); ++i)
+            is_repeat = ApplySortComparator(current->tts_values[i], current->tts_isnull[i], previous->tts_values[i],
+                                            previous->tts_isnull[i], &orders_[i]) == 0;
+    }
+    for (size_t i = 0; sort_ != nullptr && i < keys.size(); ++i)
+        keys[i] = {current->tts_values[i], current->tts_isnull[i]};
+    return sort_ != nullptr;
+}
+
+void DistinctCount::end() {
+    if (sort_ == nullptr)
+        return;
+    for (TupleTableSlot *slot : {input_, outputs_[0], outputs_[1]})
+        ExecDropSingleTupleTableSlot(slot);
+    tuplesort_end(std::exchange(sort_, nullptr));
+}
+
+} // namespace jsonlake::scan

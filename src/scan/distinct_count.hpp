@@ -1,0 +1,58 @@
+// count(DISTINCT). Partial counts add up only if no value is counted twice, so one process must see all rows.
+#pragma once
+
+#include "scan/accumulator.hpp"
+
+extern "C" {
+#include "utils/tuplesort.h"
+}
+
+namespace jsonlake::scan {
+
+// An expression with what it takes to sort by it.
+struct SortKey {
+    Oid type;
+    Oid collation;
+};
+
+// Counts in memory while everything fits, and while equal values and keys have equal bytes. Otherwise its partial
+// states are zeros, the pairs of group and value go through a sort, and next_sorted() has the counts at the end.
+class DistinctCount final : public Accumulator {
+public:
+    // `columns` are the keys of the groups and then the value.
+    DistinctCount(ValueNumbers &values, const Groups &groups, std::span<const SortKey> columns)
+        : values_(values), groups_(groups), columns_(columns), home_(CurrentMemoryContext) {}
+
+    void reset(MemoryContext context) override;
+    void grow(uint32 count) override;
+    void add(Rows rows, const Array<uint32> &groups) override;
+    NullableDatum partial_state(uint32 group) override {
+        return {Int64GetDatum(sort_ != nullptr ? 0 : counts_[group]), false};
+    }
+    size_t memory_bytes() const override;
+
+    // Call this before the partial states are taken.
+    void finish_groups(bool are_last);
+
+    // The keys of the next distinct pair, which counts one. They last until the next call.
+    bool next_sorted(std::span<NullableDatum> keys);
+
+    void end();
+
+private:
+    void begin_sort();
+
+    ValueNumbers &values_;
+    const Groups &groups_;
+    std::span<const SortKey> columns_;
+    MemoryContext home_;
+    PairNumbers pairs_;
+    json::Buffer<int64> counts_;
+
+    Tuplesortstate *sort_ = nullptr;
+    std::span<SortSupportData> orders_;
+    TupleTableSlot *input_ = nullptr;
+    std::array<TupleTableSlot *, 2> outputs_{}; // the current pair and the one before
+};
+
+} // namespace jsonlake::scan
