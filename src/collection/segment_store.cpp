@@ -55,16 +55,17 @@ void close_toast(const ToastTable &toast) {
 }
 
 // Visibility is the referring row's business, and no id is used twice while any chunk of it is left.
-SysScanDesc scan_chunks(const ToastTable &toast, SegmentId id, int32 first_chunk) {
-    std::array<ScanKeyData, 2> keys{};
+SysScanDesc scan_chunks(const ToastTable &toast, SegmentId id, int32 first_chunk, int32 last_chunk) {
+    std::array<ScanKeyData, 3> keys{};
     ScanKeyInit(keys.data(), id_column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(id));
     ScanKeyInit(&keys[1], sequence_column, BTGreaterEqualStrategyNumber, F_INT4GE, Int32GetDatum(first_chunk));
+    ScanKeyInit(&keys[2], sequence_column, BTLessEqualStrategyNumber, F_INT4LE, Int32GetDatum(last_chunk));
     return systable_beginscan_ordered(toast.table, toast.index, SnapshotAny, keys.size(), keys.data());
 }
 
 bool is_id_in_use(Oid toast_oid, SegmentId id) {
     const ToastTable toast = open_toast(toast_oid, AccessShareLock);
-    SysScanDesc scan = scan_chunks(toast, id, 0);
+    SysScanDesc scan = scan_chunks(toast, id, 0, INT32_MAX);
     const bool found = systable_getnext_ordered(scan, ForwardScanDirection) != nullptr;
     systable_endscan_ordered(scan);
     close_toast(toast);
@@ -88,7 +89,7 @@ std::string_view chunk_content(HeapTuple tuple, SegmentId id, int32 sequence) {
 
 bool read_chunks(const ToastTable &toast, SegmentId id, uint64 offset, std::span<char> into) {
     auto sequence = static_cast<int32>(offset / chunk_bytes);
-    SysScanDesc scan = scan_chunks(toast, id, sequence);
+    SysScanDesc scan = scan_chunks(toast, id, sequence, static_cast<int32>((offset + into.size() - 1) / chunk_bytes));
     for (size_t skip = offset % chunk_bytes; !into.empty(); skip = 0, ++sequence) {
         HeapTuple tuple = systable_getnext_ordered(scan, ForwardScanDirection);
         const std::string_view content = chunk_content(tuple, id, sequence);

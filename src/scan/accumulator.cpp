@@ -299,7 +299,8 @@ public:
         const auto add_number = [&](const Vector &vector, uint32 position) {
             Decimal &best = best_[groups[position]];
             const Decimal number = vector.number(position);
-            if (best == none || json::compare(number, best) * direction_ >= 0)
+            if (number.scale == best.scale ? (direction_ > 0 ? number.units > best.units : number.units < best.units)
+                                           : best == none || json::compare(number, best) * direction_ >= 0)
                 best = number;
         };
         for_each_value(argument_, rows, add_number, [&](Datum value, uint32 position) {

@@ -71,6 +71,29 @@ public:
     }
 
 private:
+    // A constant in the units of one scale, rounded both ways.
+    struct Bound {
+        __int128 floor;
+        __int128 ceiling;
+    };
+    using Bounds = std::array<Bound, Decimal::max_scale + 1>;
+
+    const Bounds &bounds_for(Decimal constant) {
+        if (std::exchange(bounded_, constant) == constant)
+            return bounds_;
+        Bound bound = bounds_[constant.scale] = {constant.units, constant.units};
+        for (int scale = constant.scale + 1; scale <= Decimal::max_scale; ++scale) {
+            // Once beyond all of int64, it need grow no further.
+            bound.floor = bound.ceiling *= bound.floor == static_cast<int64>(bound.floor) ? 10 : 1;
+            bounds_[scale] = bound;
+        }
+        for (int scale = constant.scale; scale > 0; --scale) {
+            const auto [floor, ceiling] = bounds_[scale];
+            bounds_[scale - 1] = {floor / 10 - (floor % 10 < 0), ceiling / 10 + (ceiling % 10 > 0)};
+        }
+        return bounds_;
+    }
+
     void compute() override {
         const Vector &a = inputs_[0]->evaluate();
         const Vector &b = inputs_[1]->evaluate();
@@ -82,6 +105,11 @@ private:
         if (a.form == Form::Integer)
             each_row(
                 [&](uint32 row) { return (a.integers[row] > b.integers[row]) - (a.integers[row] < b.integers[row]); });
+        else if (a.form == Form::Decimal && inputs_[1]->constant() != nullptr)
+            each_row([&, &bounds = bounds_for(b.decimal(0))](uint32 row) {
+                const Bound &bound = bounds[a.scales[row]];
+                return (a.integers[row] > bound.floor) - (a.integers[row] < bound.ceiling);
+            });
         else if (a.form == Form::Decimal)
             each_row([&](uint32 row) { return json::compare(a.decimal(row), b.decimal(row)); });
         else
@@ -89,6 +117,8 @@ private:
     }
 
     Accepts accepts_;
+    std::optional<Decimal> bounded_;
+    Bounds bounds_{};
 };
 
 // A test of a text against something that is constant for the scan. It runs once for each dictionary entry.

@@ -19,6 +19,7 @@ bool equals_bytewise(const SortKey &column) {
 void DistinctCount::reset(MemoryContext context) {
     values_.reset(context);
     pairs_.clear();
+    bits_ = {};
     counts_ = {};
 }
 
@@ -28,15 +29,43 @@ void DistinctCount::grow(uint32 count) {
 }
 
 size_t DistinctCount::memory_bytes() const {
-    return values_.memory_bytes() + pairs_.memory_bytes() + counts_.capacity() * sizeof(int64);
+    size_t words = 0;
+    for (const json::Buffer<uint64> &bits : bits_)
+        words += bits.capacity();
+    return words * sizeof(uint64) + values_.memory_bytes() + pairs_.memory_bytes() + counts_.capacity() * sizeof(int64);
+}
+
+bool DistinctCount::is_new(uint32 group, uint32 number) {
+    if (const uint32 next = pairs_.size(); group >= groups_with_bits)
+        return pairs_.number(group, number) == next;
+    json::Buffer<uint64> &bits = bits_[group];
+    while (bits.size() <= number / 64)
+        bits.push_back(0);
+    const uint64 bit = uint64{1} << number % 64;
+    return (std::exchange(bits[number / 64], bits[number / 64] | bit) & bit) == 0;
 }
 
 void DistinctCount::add(Rows rows, const Array<uint32> &groups) {
     Array<uint32> numbers;
     values_.number(rows, numbers);
-    for (uint32 position = 0; position < rows.count; ++position)
-        if (const uint32 next = pairs_.size(); numbers[position] != ValueNumbers::null_number)
-            counts_[groups[position]] += pairs_.number(groups[position], numbers[position]) == next ? 1 : 0;
+    for (uint32 position = 0; position < rows.count; ++position) {
+        const bool is_first = is_new(groups[position], numbers[position]);
+        counts_[groups[position]] += is_first & (numbers[position] != ValueNumbers::null_number);
+    }
+}
+
+void DistinctCount::sort_pair(uint32 group, uint32 number, std::span<NullableDatum> row) {
+    if (number == ValueNumbers::null_number)
+        return;
+    CHECK_FOR_INTERRUPTS();
+    groups_.get_keys(group, row);
+    row.back() = values_.value(number);
+    ExecClearTuple(input_);
+    for (size_t i = 0; i < row.size(); ++i) {
+        input_->tts_values[i] = row[i].value;
+        input_->tts_isnull[i] = row[i].isnull;
+    }
+    tuplesort_puttupleslot(sort_, ExecStoreVirtualTuple(input_));
 }
 
 void DistinctCount::begin_sort() {
@@ -73,18 +102,12 @@ void DistinctCount::finish_groups(bool are_last) {
         begin_sort();
 
     const std::span<NullableDatum> row = pg::allocate_array<NullableDatum>(columns_.size());
-    for (uint32 pair = 0; pair < pairs_.size(); ++pair) {
-        CHECK_FOR_INTERRUPTS();
-        const auto [group, number] = pairs_[pair];
-        groups_.get_keys(group, row);
-        row.back() = values_.value(number);
-        ExecClearTuple(input_);
-        for (size_t i = 0; i < row.size(); ++i) {
-            input_->tts_values[i] = row[i].value;
-            input_->tts_isnull[i] = row[i].isnull;
-        }
-        tuplesort_puttupleslot(sort_, ExecStoreVirtualTuple(input_));
-    }
+    for (uint32 group = 0; group < groups_with_bits; ++group)
+        for (uint32 word = 0; word < bits_[group].size(); ++word)
+            for (uint64 bits = bits_[group][word]; bits != 0; bits &= bits - 1)
+                sort_pair(group, word * 64 + std::countr_zero(bits), row);
+    for (uint32 pair = 0; pair < pairs_.size(); ++pair)
+        sort_pair(pairs_[pair][0], pairs_[pair][1], row);
     if (are_last)
         tuplesort_performsort(sort_);
 }

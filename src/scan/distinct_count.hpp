@@ -40,12 +40,18 @@ public:
     void end();
 
 private:
+    // The first groups, which mostly are all, have a bit for each value. That is far smaller than a table of pairs.
+    static constexpr uint32 groups_with_bits = 128;
+
+    bool is_new(uint32 group, uint32 number);
     void begin_sort();
+    void sort_pair(uint32 group, uint32 number, std::span<NullableDatum> row);
 
     ValueNumbers &values_;
     const Groups &groups_;
     std::span<const SortKey> columns_;
     MemoryContext home_;
+    std::array<json::Buffer<uint64>, groups_with_bits> bits_;
     PairNumbers pairs_;
     json::Buffer<int64> counts_;
 

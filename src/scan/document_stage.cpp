@@ -12,17 +12,12 @@ namespace jsonlake::scan {
 namespace {
 
 using collection::SegmentId;
-using collection::StoredReference;
 
 // Of JSON in a batch. The strings of a batch stay decoded, and should stay in the processor's cache.
 constexpr uint64 max_batch_bytes = uint64{2} << 20;
 
 // Concurrent writers interleave the rows of their segments.
 constexpr size_t max_open_segments = 8;
-
-std::optional<collection::Reference> reference_in(const HeapReader::Row &row) {
-    return row.document != nullptr ? StoredReference::parse(PointerGetDatum(row.document)) : std::nullopt;
-}
 
 } // namespace
 
@@ -176,33 +171,35 @@ void DocumentStage::take_columns(const HeapReader::Row &row, uint32 id) {
     }
 }
 
+void DocumentStage::take_inline(const HeapReader::Row &row, uint32 id) {
+    items_.indexes[id] = row.document != nullptr ? elsewhere : segment::absent;
+    if (row.document == nullptr)
+        return;
+    inline_[id] = reinterpret_cast<varlena *>(DatumGetPointer(keep(PointerGetDatum(row.document), -1)));
+    ++counts_.inline_documents;
+    if ((batch_bytes_ += toast_raw_datum_size(PointerGetDatum(row.document))) >= max_batch_bytes)
+        max_batch_rows_ = id + 1;
+}
+
 // Takes rows of the page for as long as they belong in the batch. `segment` is InvalidOid for inline documents.
 uint32 DocumentStage::take_rows(uint32 count, SegmentId segment) {
-    const bool is_mixed = !reads_paths_;
-    const uint32 documents = current_.segment != nullptr ? current_.segment->documents() : UINT32_MAX;
-    size_t taken = 0;
-    for (; taken < page_.size() && count < max_batch_rows_; ++taken, ++count) {
-        const HeapReader::Row &row = page_[taken];
-        const auto reference = reference_in(row);
-        if (!is_mixed && segment != (reference ? reference->segment : InvalidOid))
-            break;
-        if (reference) [[likely]] {
-            segment::require_intact(reference->row < documents, "a row refers past its end");
-            segments_[count] = reference->segment;
-            items_.indexes[count] = reference->row;
-        } else if (row.document == nullptr) {
-            items_.indexes[count] = segment::absent;
-        } else {
-            items_.indexes[count] = elsewhere;
-            inline_[count] = reinterpret_cast<varlena *>(DatumGetPointer(keep(PointerGetDatum(row.document), -1)));
-            ++counts_.inline_documents;
-            if ((batch_bytes_ += toast_raw_datum_size(PointerGetDatum(row.document))) >= max_batch_bytes)
-                max_batch_rows_ = count + 1;
-        }
-        if (!columns_.empty())
-            take_columns(row, count);
+    const bool takes_any = !reads_paths_;
+    const uint32 first = count;
+    const HeapReader::Row *row = page_.data();
+    uint32 highest_row = 0;
+    for (const auto *end = row + page_.size();
+         row < end && count < max_batch_rows_ && (takes_any || row->reference.segment == segment); ++row, ++count) {
+        segments_[count] = row->reference.segment;
+        items_.indexes[count] = row->reference.row;
+        highest_row = std::max(highest_row, row->reference.row);
+        if (!OidIsValid(row->reference.segment)) [[unlikely]]
+            take_inline(*row, count);
     }
-    page_ = page_.subspan(taken);
+    if (current_.segment != nullptr)
+        current_.segment->checked_row(highest_row);
+    for (uint32 id = first; id < count && !columns_.empty(); ++id)
+        take_columns(page_[id - first], id);
+    page_ = page_.subspan(count - first);
     return count;
 }
 
@@ -218,16 +215,12 @@ uint32 DocumentStage::fill() {
             enter_partition();
         }
         if (count == 0) {
-            const auto reference = reads_paths_ ? reference_in(page_.front()) : std::nullopt;
-            segment = reference ? reference->segment : InvalidOid;
+            segment = reads_paths_ ? page_.front().reference.segment : InvalidOid;
             max_batch_rows_ = max_rows;
-            if (!reference && current_.segment != nullptr)
+            if (!OidIsValid(segment) && current_.segment != nullptr)
                 current_ = {nullptr, current_.serial + 1};
-            if (reference && !enter_segment(segment)) {
-                const auto is_kept = [&](const HeapReader::Row &row) {
-                    const auto other = reference_in(row);
-                    return !other || other->segment != segment;
-                };
+            if (OidIsValid(segment) && !enter_segment(segment)) {
+                const auto is_kept = [&](const HeapReader::Row &row) { return row.reference.segment != segment; };
                 page_ = {std::ranges::find_if(page_, is_kept), page_.end()};
                 continue;
             }

@@ -82,6 +82,7 @@ private:
     void count_bytes(OpenSegment &open);
     void close_segments(size_t kept);
     uint32 take_rows(uint32 count, collection::SegmentId segment);
+    void take_inline(const HeapReader::Row &row, uint32 id);
     void take_columns(const HeapReader::Row &row, uint32 id);
     Datum keep(Datum value, int16 length);
 

@@ -13,6 +13,18 @@ size_t map_bytes(const Map &map) {
     return map.bucket_count() * (sizeof(typename Map::value_type) + sizeof(uint64));
 }
 
+// Two words that overlap cover any length between theirs and twice that.
+ShortText to_short_text(std::string_view text) {
+    const char *const bytes = text.data();
+    const uint64 size = text.size();
+    if (size >= 8)
+        return {json::load<uint64>(bytes), json::load<uint64>(bytes + size - 8) >> 8 | size << 56};
+    if (size >= 4)
+        return {json::load<uint32>(bytes) | uint64{json::load<uint32>(bytes + size - 4)} << 32, size << 56};
+    const auto byte = [&](uint64 index) { return uint64{static_cast<uint8>(bytes[index])}; };
+    return {size > 0 ? byte(0) | byte(size / 2) << 8 | byte(size - 1) << 16 : 0, size << 56};
+}
+
 } // namespace
 
 void ValueNumbers::reset(MemoryContext context) {
@@ -21,12 +33,14 @@ void ValueNumbers::reset(MemoryContext context) {
     values_ = {};
     values_.push_back(0);
     integers_ = {};
+    short_texts_ = {};
     texts_ = {};
     codes_ = {};
+    recent_.fill({});
 }
 
 size_t ValueNumbers::memory_bytes() const {
-    return values_.capacity() * sizeof(Datum) + map_bytes(integers_) + map_bytes(texts_);
+    return values_.capacity() * sizeof(Datum) + map_bytes(integers_) + map_bytes(short_texts_) + map_bytes(texts_);
 }
 
 uint32 ValueNumbers::add(Datum value) {
@@ -34,21 +48,38 @@ uint32 ValueNumbers::add(Datum value) {
     return size() - 1;
 }
 
-uint32 ValueNumbers::number_of_integer(int64 value) {
-    const auto [entry, is_new] = integers_.try_emplace(value, size());
-    return is_new ? add(Int64GetDatum(value)) : entry->second;
+inline uint32 ValueNumbers::number_of_integer(int64 value) {
+    // A prime number of slots, since keys such as hours and amounts are multiples of much.
+    RecentInteger &recent = recent_[static_cast<uint64>(value) % recent_slots];
+    if (recent.value != value || recent.number == null_number) [[unlikely]] {
+        const auto [entry, is_new] = integers_.try_emplace(value, size());
+        recent = {value, is_new ? add(Int64GetDatum(value)) : entry->second};
+    }
+    return recent.number;
 }
 
-uint32 ValueNumbers::number_of_bytes(std::string_view bytes) {
-    const uint64 hash = segment::StringHash()(bytes);
-    if (const auto known = texts_.find(bytes, hash); known != texts_.end())
-        return known->second;
+// Returns the copy.
+std::string_view ValueNumbers::add_bytes(std::string_view bytes) {
     const size_t header = length_ == -1 ? VARHDRSZ : 0;
     auto *copy = static_cast<char *>(MemoryContextAlloc(context_, header + bytes.size()));
     if (length_ == -1)
         SET_VARSIZE(copy, header + bytes.size());
-    texts_.emplace(std::string_view(copy + header, bytes.copy(copy + header, bytes.size())), size());
-    return add(PointerGetDatum(copy));
+    add(PointerGetDatum(copy));
+    return {copy + header, bytes.copy(copy + header, bytes.size())};
+}
+
+uint32 ValueNumbers::number_of_bytes(std::string_view bytes) {
+    const uint32 next = size();
+    if (bytes.size() < sizeof(ShortText)) {
+        const auto [entry, is_new] = short_texts_.try_emplace(to_short_text(bytes), next);
+        if (is_new)
+            add_bytes(bytes);
+        return entry->second;
+    }
+    if (const auto known = texts_.find(bytes); known != texts_.end())
+        return known->second;
+    texts_.emplace(add_bytes(bytes), next);
+    return next;
 }
 
 uint32 ValueNumbers::number_of_decimal(json::Decimal value) {
@@ -109,22 +140,22 @@ void ValueNumbers::number(Rows rows, Array<uint32> &numbers) {
         return;
     }
 
-    // Rows that come from one document, or that have the same integer, mostly follow each other.
-    const bool has_integers = vector.form == Form::Integer && vector.all_present;
+    if (&own_.stage() == &stage && vector.form == Form::Integer && vector.all_present && rows.wanted == nullptr) {
+        for (uint32 position = 0; position < rows.count; ++position)
+            numbers[position] = number_of_integer(vector.integers[position]);
+        return;
+    }
+
+    // Rows that come from one document follow each other.
+    const Stage &own_stage = own_.stage();
+    const bool is_parent = &own_stage == stage.parent();
     uint32 last_source = UINT32_MAX;
     uint32 last_number = null_number;
     for (uint32 position = 0; position < rows.count; ++position) {
-        if (!rows.has(position)) {
-            numbers[position] = null_number;
-            continue;
-        }
-        const uint32 source = stage.position_in(own_.stage(), position);
-        if (source != last_source) {
-            if (!has_integers || last_source == UINT32_MAX || vector.integers[source] != vector.integers[last_source])
-                last_number = number_of(vector, source);
-            last_source = source;
-        }
-        numbers[position] = last_number;
+        const uint32 source = is_parent ? stage.parent_position(position) : stage.position_in(own_stage, position);
+        if (source != last_source && rows.has(position))
+            last_number = number_of(vector, last_source = source);
+        numbers[position] = rows.has(position) ? last_number : null_number;
     }
 }
 

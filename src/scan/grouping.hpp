@@ -15,6 +15,17 @@ struct IntegerHash {
 
 using IntegerMap = tsl::robin_map<uint64, uint32, IntegerHash>;
 
+// A text of up to 15 bytes and its length, which a table can compare without following a pointer.
+using ShortText = std::array<uint64, 2>;
+
+struct ShortTextHash {
+    uint64 operator()(const ShortText &text) const { return IntegerHash()(text[0] ^ IntegerHash()(text[1])); }
+};
+
+struct ShortTextEqual {
+    bool operator()(const ShortText &a, const ShortText &b) const { return ((a[0] ^ b[0]) | (a[1] ^ b[1])) == 0; }
+};
+
 // The rows of a batch that something applies to: all of them, or those that pass a FILTER.
 struct Rows {
     uint32 count;
@@ -42,12 +53,19 @@ public:
     size_t memory_bytes() const;
 
 private:
+    struct RecentInteger {
+        int64 value;
+        uint32 number;
+    };
+    static constexpr size_t recent_slots = 1021;
+
     uint32 number_of(const Vector &vector, uint32 position);
     uint32 number_of_datum(NullableDatum datum);
     uint32 number_of_integer(int64 value);
     uint32 number_of_decimal(json::Decimal value);
     uint32 number_of_bytes(std::string_view bytes);
     uint32 add(Datum value);
+    std::string_view add_bytes(std::string_view bytes);
 
     Operand &operand_;
     Operand &own_;
@@ -56,7 +74,9 @@ private:
     int16 length_ = 0;
     bool is_by_value_ = false;
     json::Buffer<Datum> values_;
+    std::array<RecentInteger, recent_slots> recent_{};
     IntegerMap integers_;
+    tsl::robin_map<ShortText, uint32, ShortTextHash, ShortTextEqual> short_texts_;
     segment::StringMap<uint32> texts_;
     DictionaryMemo<uint32> codes_;
 };

@@ -18,6 +18,8 @@ namespace {
 constexpr BlockNumber claim_divisor = 6;
 constexpr BlockNumber max_claimed_blocks = 1024;
 
+constexpr size_t cache_line_bytes = 64;
+
 uint8 alignment_of(char code) {
     return static_cast<uint8>(att_align_nominal(1, code));
 }
@@ -59,6 +61,11 @@ void HeapReader::open_partition() {
         const FormData_pg_attribute &attribute = *TupleDescAttr(descriptor, static_cast<int>(i));
         attributes_[i] = {attribute.attlen, alignment_of(attribute.attalign)};
     }
+
+    const auto is_fixed = [](const Attribute &attribute) { return attribute.length > 0; };
+    has_offsets_ = attributes_.size() > 1 && attributes_.front().length == -1 &&
+                   std::all_of(attributes_.begin() + 1, attributes_.end() - 1, is_fixed);
+    offsets_.fill(0);
 
     blocks_ = RelationGetNumberOfBlocks(partition_);
     next_block_ = 0;
@@ -124,17 +131,19 @@ bool HeapReader::next_block(BlockNumber &block) {
 }
 
 // A load's rows share their xmin, so one answer serves them all, and their pages are not dirtied for hint bits.
-bool HeapReader::is_visible(HeapTupleData &tuple) {
-    const TransactionId xmin = HeapTupleHeaderGetXmin(tuple.t_data);
-    const bool was_never_deleted = (tuple.t_data->t_infomask & HEAP_XMAX_INVALID) != 0;
-    if (was_never_deleted && xmin == visible_xmin_ && TransactionIdIsValid(xmin) &&
-        !HeapTupleHeaderXminInvalid(tuple.t_data))
-        return true;
+bool HeapReader::is_like_visible(HeapTupleHeader row) const {
+    return (row->t_infomask & (HEAP_XMAX_INVALID | HEAP_XMIN_INVALID)) == HEAP_XMAX_INVALID &&
+           HeapTupleHeaderGetRawXmin(row) == visible_xmin_ && TransactionIdIsValid(visible_xmin_);
+}
 
+bool HeapReader::is_visible(const Row &row, BlockNumber block, OffsetNumber offset) {
+    HeapTupleData tuple{row.length, {}, RelationGetRelid(partition_), row.header};
+    ItemPointerSet(&tuple.t_self, block, offset);
     const bool visible = HeapTupleSatisfiesVisibility(&tuple, snapshot_, buffer_);
+    const TransactionId xmin = HeapTupleHeaderGetRawXmin(row.header);
     if (IsolationIsSerializable() && extent_.sample_pages == 0)
         HeapCheckForSerializableConflictOut(visible, partition_, &tuple, buffer_, snapshot_);
-    else if (visible && was_never_deleted && !TransactionIdIsCurrentTransactionId(xmin))
+    else if (visible && !HeapTupleHeaderXminFrozen(row.header) && !TransactionIdIsCurrentTransactionId(xmin))
         visible_xmin_ = xmin;
     return visible;
 }
@@ -151,13 +160,9 @@ size_t HeapReader::collect_visible(BlockNumber block) {
         ItemId item = PageGetItemId(page, offset);
         if (!ItemIdIsNormal(item))
             return;
-        HeapTupleData tuple{ItemIdGetLength(item),
-                            {},
-                            RelationGetRelid(partition_),
-                            reinterpret_cast<HeapTupleHeader>(PageGetItem(page, item))};
-        ItemPointerSet(&tuple.t_self, block, offset);
-        if (all_visible || is_visible(tuple))
-            rows_[count++] = {tuple.t_data, nullptr, tuple.t_len};
+        Row &row = rows_[count] = {
+            reinterpret_cast<HeapTupleHeader>(PageGetItem(page, item)), nullptr, {}, ItemIdGetLength(item)};
+        count += all_visible || is_like_visible(row.header) || is_visible(row, block, offset) ? 1 : 0;
     };
 
     if (extent_.rows.empty())
@@ -170,7 +175,18 @@ size_t HeapReader::collect_visible(BlockNumber block) {
     return count;
 }
 
-const char *HeapReader::find_document(const Row &row) const {
+size_t HeapReader::document_offset(const char *data) const {
+    size_t offset = 0;
+    for (const Attribute *attribute = attributes_.data();; ++attribute) {
+        if (attribute->length != -1 || !VARATT_NOT_PAD_BYTE(data + offset))
+            offset = TYPEALIGN(attribute->alignment, offset);
+        if (attribute == &attributes_.back())
+            return offset;
+        offset = att_addlength_pointer(offset, attribute->length, data + offset);
+    }
+}
+
+const char *HeapReader::find_document(const Row &row) {
     const int column = static_cast<int>(attributes_.size());
     if ((row.header->t_infomask & HEAP_HASNULL) != 0 || static_cast<int>(HeapTupleHeaderGetNatts(row.header)) < column)
         [[unlikely]] {
@@ -179,15 +195,16 @@ const char *HeapReader::find_document(const Row &row) const {
         const Datum document = heap_getattr(&tuple, column, RelationGetDescr(partition_), &is_null);
         return is_null ? nullptr : DatumGetPointer(document);
     }
+
     const char *const data = reinterpret_cast<const char *>(row.header) + row.header->t_hoff;
-    size_t offset = 0;
-    for (const Attribute *attribute = attributes_.data();; ++attribute) {
-        if (attribute->length != -1 || !VARATT_NOT_PAD_BYTE(data + offset))
-            offset = TYPEALIGN(attribute->alignment, offset);
-        if (attribute == &attributes_.back())
-            return data + offset;
-        offset = att_addlength_pointer(offset, attribute->length, data + offset);
-    }
+    uint16 &known = offsets_[static_cast<uint8>(*data)];
+    if (known != 0 && VARATT_NOT_PAD_BYTE(data + known)) [[likely]]
+        return data + known;
+    const size_t offset = document_offset(data);
+    // A value with a one-byte header follows no padding.
+    if (has_offsets_ && VARATT_IS_SHORT(data) && !VARATT_IS_EXTERNAL(data) && VARATT_IS_SHORT(data + offset))
+        known = static_cast<uint16>(offset);
+    return data + offset;
 }
 
 std::span<const HeapReader::Row> HeapReader::next_page() {
@@ -199,14 +216,21 @@ std::span<const HeapReader::Row> HeapReader::next_page() {
         if (!next_block(block))
             return {};
         buffer_ = ReadBufferExtended(partition_, MAIN_FORKNUM, block, RBM_NORMAL, strategy_);
+        // Rows lie backwards in a page, and most of the time goes to waiting for them.
+        for (size_t line = 0; line < BLCKSZ && extent_.rows.empty(); line += cache_line_bytes)
+            __builtin_prefetch(BufferGetPage(buffer_) + line);
         heap_page_prune_opt(partition_, buffer_);
         LockBuffer(buffer_, BUFFER_LOCK_SHARE);
         count = collect_visible(block);
         // The pin keeps the rows where they are.
         LockBuffer(buffer_, BUFFER_LOCK_UNLOCK);
     }
-    for (Row &row : std::span(rows_).first(count))
+    for (Row &row : std::span(rows_).first(count)) {
         row.document = find_document(row);
+        if (row.document != nullptr)
+            row.reference =
+                collection::StoredReference::parse(PointerGetDatum(row.document)).value_or(collection::Reference{});
+    }
     return std::span(rows_).first(count);
 }
 

@@ -34,7 +34,8 @@ class HeapReader {
 public:
     struct Row {
         HeapTupleHeader header;
-        const char *document; // null for none
+        const char *document;            // null for none
+        collection::Reference reference; // InvalidOid unless the document is that
         uint32 length;
     };
 
@@ -62,8 +63,10 @@ private:
     void close_partition();
     void release_page();
     size_t collect_visible(BlockNumber block);
-    bool is_visible(HeapTupleData &tuple);
-    const char *find_document(const Row &row) const;
+    bool is_like_visible(HeapTupleHeader row) const;
+    bool is_visible(const Row &row, BlockNumber block, OffsetNumber offset);
+    const char *find_document(const Row &row);
+    size_t document_offset(const char *data) const;
 
     MemoryContext context_;
     Extent extent_;
@@ -75,6 +78,9 @@ private:
     Relation partition_ = nullptr;
     BufferAccessStrategy strategy_ = nullptr;
     std::span<Attribute> attributes_; // up to the document's column
+    // Where only the first attribute varies in length, its one-byte header says where a reference lies.
+    bool has_offsets_ = false;
+    std::array<uint16, 256> offsets_{};
     BlockNumber blocks_ = 0;
     BlockNumber next_block_ = 0;
     BlockNumber claimed_end_ = 0;

@@ -123,6 +123,16 @@ private:
     }
 
     void read_row(uint32 row) {
+        const uint32 index = indexes_[row];
+        if (index == segment::absent)
+            return result_.set(row, reading_.missing_is_null ? status::null : status::unusual);
+        if (index == elsewhere)
+            return follow_row(row);
+        if (!converter_.convert(segment::Value(*node_, index).item(), result_, row))
+            result_.set(row, status::unusual);
+    }
+
+    void follow_row(uint32 row) {
         const Locator::Matches matches = locator_.follow(row);
         if (matches.count == 0 && !matches.failed)
             return result_.set(row, reading_.missing_is_null ? status::null : status::unusual);
@@ -142,18 +152,29 @@ private:
         return ranks_.data();
     }
 
-    // `from` gives the values from a rank to the end of its block, and `copy` takes one of those for a row.
+    // `from` gives the values from a rank to the end of its block, and `copy` takes some of those for as many rows.
     template <class From, class Copy>
     void gather(const uint32 *ranks, const From &from, const Copy &copy) {
-        for (uint32 row = 0, count = result_.count; row < count;) {
+        const uint32 count = result_.count;
+        uint32 gaps = 0;
+        for (uint32 row = 0; row < count; ++row)
+            gaps |= (ranks[row] - row) ^ ranks[0];
+
+        for (uint32 row = 0; row < count;) {
             const uint32 first = ranks[row];
             if (first >= elsewhere) {
                 read_row(row++);
                 continue;
             }
             const auto [run, size] = from(first);
+            if (gaps == 0) {
+                const uint32 taken = std::min(static_cast<uint32>(size), count - row);
+                copy(run, 0, row, taken);
+                row += taken;
+                continue;
+            }
             for (uint32 offset = 0; row < count && (offset = ranks[row] - first) < size; ++row)
-                copy(run, offset, row);
+                copy(run, offset, row, 1);
         }
     }
 
@@ -164,9 +185,9 @@ private:
         };
         int64 *const units = result_.integers.data();
         uint8 *const scales = result_.scales.data();
-        gather(ranks, from, [=](const segment::DecimalColumn::Run &run, uint32 offset, uint32 row) {
-            units[row] = run.units[offset];
-            scales[row] = run.scales[offset];
+        gather(ranks, from, [=](const segment::DecimalColumn::Run run, uint32 offset, uint32 row, uint32 count) {
+            std::memcpy(units + row, run.units.data() + offset, count * sizeof *units);
+            std::memcpy(scales + row, run.scales + offset, count);
         });
     }
 
@@ -177,7 +198,9 @@ private:
             return std::pair(run.data(), run.size());
         };
         int64 *const codes = result_.integers.data();
-        gather(ranks, from, [=](const int64_t *run, uint32 offset, uint32 row) { codes[row] = run[offset]; });
+        gather(ranks, from, [=](const int64_t *run, uint32 offset, uint32 row, uint32 count) {
+            std::memcpy(codes + row, run + offset, count * sizeof *codes);
+        });
     }
 
     void read_strings(segment::StringColumn &strings, const uint32 *ranks) {
@@ -195,7 +218,8 @@ private:
     void compute() override {
         result_.begin(stage_.count());
         const Locator::Located &located = locator_.locate();
-        segment::Node *const node = locator_.binding().node;
+        segment::Node *const node = node_ = locator_.binding().node;
+        indexes_ = located.indexes;
 
         if (node != nullptr && node->decimals() != nullptr && takes_as_they_are(*node->decimals()))
             return read_numbers(*node->decimals(), ranks_of(Tag::Decimal, *node, located.indexes));
@@ -214,6 +238,8 @@ private:
     Locator &locator_;
     Reading reading_;
     Converter converter_;
+    segment::Node *node_ = nullptr;
+    const uint32 *indexes_ = nullptr;
     Array<uint32> ranks_;
 };
 

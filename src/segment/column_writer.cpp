@@ -16,6 +16,16 @@ using json::Decimal;
 // Longer strings are prose, which nobody looks up by equality.
 constexpr size_t max_identifier_bytes = 64;
 
+// Orders as the texts do, as far as their first eight bytes tell.
+uint64_t leading_bytes(std::string_view text) {
+    uint64_t word = 0;
+    if (text.size() >= sizeof word)
+        word = json::load<uint64_t>(text.data());
+    else
+        text.copy(reinterpret_cast<char *>(&word), sizeof word);
+    return __builtin_bswap64(word);
+}
+
 void put_decimal(Bytes &out, Decimal number) {
     put_signed_varint(out, number.units);
     put_varint(out, number.scale);
@@ -143,7 +153,10 @@ void StringWriter::add_entry(std::string_view value) {
         hashes_.push_back(StringHash()(value));
 
     const std::string_view bound = value.substr(0, max_bound_bytes);
-    if (entry_count_++ == 0) {
+    const uint64_t start = leading_bytes(value);
+    if (entry_count_++ > 0 && start > leading_bytes(min_) && start < leading_bytes(max_))
+        return;
+    if (entry_count_ == 1) {
         min_ = max_ = bound;
     } else if (bound > max_) {
         max_ = bound;

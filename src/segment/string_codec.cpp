@@ -1,5 +1,6 @@
 #include "segment/string_codec.hpp"
 
+#include "segment/digit_codec.hpp"
 #include "segment/integer_codec.hpp"
 #include "json/jsonb_format.hpp"
 
@@ -15,7 +16,7 @@ namespace jsonlake::segment {
 namespace {
 
 // Stored numbers.
-enum class Encoding : uint8_t { Plain = 0, Zstd = 1 };
+enum class Encoding : uint8_t { Plain = 0, Zstd = 1, Digits = 2 };
 
 // Higher levels gain little on values that are already sorted into columns.
 constexpr int zstd_level = 1;
@@ -44,11 +45,21 @@ bool encode_zstd(std::string_view bytes, Bytes &out) {
     return smaller;
 }
 
+bool encode_as_digits(std::span<const int64_t> lengths, std::string_view bytes, Bytes &out) {
+    constexpr size_t min_count = 8;
+    if (lengths.size() < min_count || std::ranges::adjacent_find(lengths, std::not_equal_to()) != lengths.end())
+        return false;
+    out.push_back(static_cast<char>(Encoding::Digits));
+    const bool encoded = encode_digits(bytes, lengths.size(), out);
+    out.resize(out.size() - (encoded ? 0 : 1));
+    return encoded;
+}
+
 } // namespace
 
 void encode_strings(std::span<const int64_t> lengths, std::string_view bytes, Bytes &out) {
     encode_integers(lengths, out);
-    if (!encode_zstd(bytes, out)) {
+    if (!encode_as_digits(lengths, bytes, out) && !encode_zstd(bytes, out)) {
         out.push_back(static_cast<char>(Encoding::Plain));
         out.append(bytes);
     }
@@ -73,6 +84,13 @@ StringBlock::StringBlock(Input &in, uint32_t count) {
         const std::string_view plain = in.take(total);
         bytes_.reserve(total + block_padding);
         bytes_.append(plain);
+        return;
+    }
+    if (encoding == Encoding::Digits) {
+        require_intact(length_bits <= UINT8_MAX, "a string of digits is too long");
+        bytes_.reserve(total + block_padding);
+        bytes_.resize(total);
+        decode_digits(in, count, bytes_);
         return;
     }
     const std::string_view frame = in.take_rest();
