@@ -1,22 +1,19 @@
-"""Runs the measurements that the environment selects, and prints the table."""
+"""Runs the measurements that the environment selects, and prints a table for each data set."""
 
 import contextlib
-import hashlib
 import os
-import shutil
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 
-from bench import report
+import psycopg
+
+from bench import report, samples
+from bench.data_sets import DATA_SETS, ROWS
 from bench.duckdb_system import DuckDB
-from bench.measurements import MEASUREMENTS
 from bench.postgres_systems import Jsonlake, Stock
-from bench.system import System
 from harness import conda
 from harness.build import Build, chosen_pg_config
-from harness.datasets import DATA_SETS, Day
-from harness.environment import CHECKOUT, CORES, cache_folder, locked, run_main, server_folder
+from harness.environment import CORES, run_main, server_folder
 from harness.installation import Installation
 
 POSTGRESQL_VERSION = 18
@@ -34,58 +31,60 @@ def selected(variable: str, choices: Iterable[str]) -> list[str]:
     return [name for name in choices if name in names or not names]
 
 
-def cached_day(build: Build, data_set: str, percent: int) -> Day:
-    """Generated once for each version of the generator, and read here so that the files are warm."""
-    sources = b"".join(path.read_bytes() for path in sorted((CHECKOUT / "test" / "generator").iterdir()))
-    root = cache_folder() / "data" / f"{data_set}-{percent}-{hashlib.sha256(sources).hexdigest()[:8]}"
-    with locked(root):
-        if not root.exists():
-            unfinished = Path(f"{root}.unfinished")
-            shutil.rmtree(unfinished, ignore_errors=True)
-            Day(data_set, unfinished).generate(build.program("generate"), percent)
-            unfinished.rename(root)
-            os.sync()
-    day = Day(data_set, root)
-    for file in day.files:
-        file.read_bytes()
-    return day
+def compare(data_set: str, systems: list[str], rows: list[str], build: Build, percent: int, repeats: int) -> bool:
+    """Print the data set's table, and return whether all rows ran and gave equal results."""
+    data = DATA_SETS[data_set].prepare(build, percent)
+    results: report.Results = {}
+    versions = {}
+    failures = []
+    for name in systems:
+        # One system at a time, so that none competes with another's background work.
+        with server_folder() as scratch, contextlib.closing(SYSTEMS[name](build, scratch)) as system:
+            versions[name] = system.version
+            for row in rows:
+                try:
+                    for figure in DATA_SETS[data_set].measurements[row](system, data, repeats):
+                        progress = f"{data_set}, {name}, {figure.row}: {report.number(figure.value)} {figure.unit}"
+                        print(progress, file=sys.stderr)
+                        results.setdefault((data_set, figure.row), {})[name] = figure
+                except psycopg.Error as error:
+                    failures.append(f"{data_set}, {row}: {name} FAILED: {error}")
 
-
-def measure(system: System, day: Day, rows: list[str], repeats: int, results: report.Results) -> None:
-    for row in rows:
-        for figure in MEASUREMENTS[row](system, day, repeats):
-            progress = f"{day.data_set}, {system.name}, {figure.row}: {report.number(figure.value)} {figure.unit}"
-            print(progress, file=sys.stderr)
-            results.setdefault((day.data_set, figure.row), {})[system.name] = figure
+    if results:
+        print("\n" + "; ".join(f"{name}: {version}" for name, version in versions.items()))
+        print(f"{CORES} cores, {percent}% of full size, best of {repeats}. A ratio above 1 favours jsonlake.\n")
+        print(report.table(results, systems) + "\n")
+    differences = report.differences(results)
+    if differences:
+        print("The results DIFFER:", *differences, sep="\n")
+    elif not failures and any(len(figures) > 1 for figures in results.values()):
+        print("The systems' results are equal.")
+    for failure in failures:
+        print(failure)
+    return not (differences or failures)
 
 
 def main() -> int:
-    systems = selected("SYSTEMS", SYSTEMS)
+    chosen_systems = selected("SYSTEMS", SYSTEMS)
     data_sets = selected("DATA_SETS", DATA_SETS)
-    rows = selected("ROWS", MEASUREMENTS)
+    chosen_rows = selected("ROWS", ROWS)
     percent = int(os.environ.get("PERCENT") or 100)
     repeats = int(os.environ.get("REPEATS") or 3)
 
     build = Build(chosen_pg_config(POSTGRESQL_VERSION))
-    results: report.Results = {}
-    versions = {}
+    failed = []
     for data_set in data_sets:
-        day = cached_day(build, data_set, percent)
-        for name in systems:
-            # One system at a time, so that none competes with another's background work.
-            with server_folder() as scratch, contextlib.closing(SYSTEMS[name](build, scratch)) as system:
-                versions[name] = system.version
-                measure(system, day, rows, repeats, results)
-
-    print("\n" + "; ".join(f"{name}: {version}" for name, version in versions.items()))
-    print(f"{CORES} cores, {percent}% of a day, best of {repeats}. A ratio above 1 favours jsonlake.\n")
-    print(report.table(results, systems))
-    if differences := report.differences(results):
-        print("\nThe results DIFFER:", *differences, sep="\n")
-        return 1
-    if len(systems) > 1:
-        print("\nThe systems' results are equal.")
-    return 0
+        systems = [name for name in chosen_systems if name in DATA_SETS[data_set].systems]
+        rows = [row for row in chosen_rows if row in DATA_SETS[data_set].measurements]
+        if not (systems and rows):
+            continue
+        if data_set == "samples" and not samples.FOLDER.is_dir():
+            print("\nThe samples' rows are left out: JSONLAKE_SAMPLES does not name a folder.")
+        elif not compare(data_set, systems, rows, build, percent, repeats):
+            failed.append(data_set)
+    if failed:
+        print(f"\nErrors or different results in: {', '.join(failed)}.")
+    return 1 if failed else 0
 
 
 run_main(main)

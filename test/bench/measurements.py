@@ -1,51 +1,18 @@
-"""The rows of the table. To add some, write a function that yields figures and list it in MEASUREMENTS."""
+"""The rows for a day of generated data. To add some, write a function that yields figures and list it below."""
 
 import random
-import re
 import statistics
-import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
 
 from psycopg import sql
 
+from bench.instruments import Figure, peak_megabytes, time_queries, time_query, timed
 from bench.postgres_systems import Postgres
 from bench.system import System
 from harness import workload
 from harness.datasets import Day
 
 POINT_OPERATIONS = 200
-MEMORY_SAMPLE_SECONDS = 0.005
-
-
-@dataclass(frozen=True)
-class Figure:
-    row: str
-    value: float
-    unit: str
-    result: list[tuple] | None = None  # must be the same in every system
-    higher_is_better: bool = False
-
-
-def timed(action: Callable, *arguments: object) -> tuple[float, object]:
-    """Milliseconds, and what the action returned."""
-    start = time.perf_counter()
-    result = action(*arguments)
-    return (time.perf_counter() - start) * 1000, result
-
-
-def time_query(row: str, system: System, query: str, repeats: int) -> Figure:
-    runs = [timed(system.execute, query) for _ in range(repeats)]
-    return Figure(row, min(milliseconds for milliseconds, _ in runs), "ms", runs[-1][1])
-
-
-def time_queries(row: str, system: System, queries: dict[str, str], repeats: int) -> Iterator[Figure]:
-    # One more run than for loads, since the first one warms the caches.
-    figures = [time_query(f"{row}: {name}", system, query, repeats + 1) for name, query in queries.items()]
-    yield from figures
-    yield Figure(f"{row}, geometric mean", statistics.geometric_mean(figure.value for figure in figures), "ms")
 
 
 def time_load(row: str, system: System, day: Day, repeats: int, flat: bool) -> Figure:
@@ -58,21 +25,10 @@ def time_load(row: str, system: System, day: Day, repeats: int, flat: bool) -> F
     return Figure(row, min(times) / 1000, "s", [system.execute(f"SELECT count(*) FROM {name}")[0] for name in tables])
 
 
-def private_megabytes(pid: int) -> float:
-    """Anonymous memory, which leaves out shared buffers and mapped files."""
-    return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
-
-
 def memory(system: System, day: Day, repeats: int) -> Iterator[Figure]:
     """A load of its own, since sampling would slow a timed one."""
     system.create(day, flat=False)
-    peak = private_megabytes(system.pid)
-    with ThreadPoolExecutor() as pool:
-        loading = pool.submit(system.load, day, flat=False)
-        while not loading.done():
-            peak = max(peak, private_megabytes(system.pid))
-            time.sleep(MEMORY_SAMPLE_SECONDS)
-        loading.result()
+    peak = peak_megabytes(system.pid, lambda: system.load(day, flat=False))
     system.finish_load(day, flat=False)
     yield Figure("peak memory of a load", peak, "MB")
 
@@ -89,6 +45,18 @@ def size(system: System, day: Day, repeats: int) -> Iterator[Figure]:
 def queries(system: System, day: Day, repeats: int) -> Iterator[Figure]:
     system.hold(day)
     yield from time_queries("views" if day.is_invoices else "queries", system, system.queries(day), repeats)
+
+
+def analyst(system: System, day: Day, repeats: int) -> Iterator[Figure]:
+    if isinstance(system, Postgres) and day.data_set == "small":
+        system.hold(day)
+        system.execute(workload.script("analyst_model.sql"))
+        [(number,)] = system.execute(
+            "SELECT quote_literal(invoice_number) FROM invoice_view ORDER BY document_id LIMIT 1"
+        )
+        templates = workload.queries("analyst_queries.sql")
+        filled = {name: query.replace(":invoice_number", number) for name, query in templates.items()}
+        yield from time_queries("analyst", system, filled, repeats)
 
 
 def lookup(system: System, day: Day, repeats: int) -> Iterator[Figure]:
@@ -143,5 +111,5 @@ def flat_queries(system: System, day: Day, repeats: int) -> Iterator[Figure]:
 # In an order that lets each use the data that the one before it left loaded.
 MEASUREMENTS = {
     measure.__name__: measure
-    for measure in (memory, load, size, queries, lookup, read, insert, flat_load, flat_queries)
+    for measure in (memory, load, size, queries, analyst, lookup, read, insert, flat_load, flat_queries)
 }

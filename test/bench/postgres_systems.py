@@ -1,6 +1,7 @@
 """jsonlake, and stock PostgreSQL with jsonb."""
 
 import os
+from abc import abstractmethod
 from pathlib import Path
 
 import psycopg
@@ -9,7 +10,7 @@ from psycopg import sql
 from bench.system import System
 from harness import workload
 from harness.cluster import Cluster
-from harness.datasets import Day
+from harness.datasets import FIRST_DAY, Day
 from harness.installation import Installation
 
 DATABASE = "bench"
@@ -35,13 +36,24 @@ class Postgres(System):
         self.cluster.start()
         self.version = self.cluster.run("pg_config", "--version").stdout.strip()
 
-    def _create_database(self) -> None:
+    def create_database(self) -> None:
         if self.connection:
             self.connection.close()
         self.cluster.drop_database(DATABASE)
-        self.connection = self.cluster.create_database(DATABASE)
-        self.pid = self.connection.info.backend_pid
+        self._use(self.cluster.create_database(DATABASE))
         self.execute("CHECKPOINT")
+
+    def reconnect(self) -> None:
+        self.connection.close()
+        self._use(self.cluster.connect(DATABASE))
+
+    def _use(self, connection: psycopg.Connection) -> None:
+        self.connection = connection
+        self.pid = connection.info.backend_pid
+
+    @abstractmethod
+    def create_table_from(self, table: str, file: Path) -> None:
+        """A table without a key, whose column `data` holds the documents of a JSON Lines file."""
 
     def settle(self) -> None:
         self.execute("VACUUM ANALYZE")
@@ -64,11 +76,15 @@ class Jsonlake(Postgres):
     name = "jsonlake"
 
     def create(self, day: Day, flat: bool) -> None:
-        self._create_database()
+        self.create_database()
         workload.create_model(self.connection, day, materialized=flat)
 
     def load(self, day: Day, flat: bool) -> None:
         workload.load(self.connection, day)
+
+    def create_table_from(self, table: str, file: Path) -> None:
+        self.connection.execute("SELECT jsonlake.create_collection(%s, primary_key => false)", (table,))
+        self.connection.execute("SELECT jsonlake.load(%s, %s, source_date => %s)", (table, str(file), FIRST_DAY))
 
 
 class Stock(Postgres):
@@ -76,7 +92,7 @@ class Stock(Postgres):
 
     def create(self, day: Day, flat: bool) -> None:
         self._write_copy_file(day)
-        self._create_database()
+        self.create_database()
         self.execute(workload.script("stock_model.sql" if day.is_invoices else "stock_event_model.sql"))
 
     def load(self, day: Day, flat: bool) -> None:
@@ -84,6 +100,13 @@ class Stock(Postgres):
         self.connection.execute(sql.SQL("COPY {} FROM {}").format(table, str(self._copy_file(day))))
         if flat:
             self.fill_flat_tables()
+
+    def create_table_from(self, table: str, file: Path) -> None:
+        name = sql.Identifier(table)
+        self.connection.execute(sql.SQL("CREATE TABLE {} (data jsonb)").format(name))
+        # JSON has no raw control characters, so COPY takes each line as it is.
+        copy = sql.SQL(r"COPY {} FROM {} (FORMAT csv, QUOTE E'\x01', DELIMITER E'\x02')")
+        self.connection.execute(copy.format(name, str(file)))
 
     def _copy_file(self, day: Day) -> Path:
         return self.cluster.folder / f"{day.data_set}.copy"

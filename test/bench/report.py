@@ -2,7 +2,7 @@
 
 import math
 
-from bench.measurements import Figure
+from bench.instruments import Figure
 from bench.targets import TARGETS, Target
 
 # (data set, row) -> system -> figure
@@ -52,11 +52,14 @@ def verdict(results: Results, data_set: str, figure: Figure, target: Target) -> 
     if not target.peer:
         met = advantage(figure, target.value) >= 1
         return f"{target.value:g} {figure.unit}".strip() + f": {'met' if met else 'MISSED'}"
-    goal = f"{target.value:.2g}x {target.peer}{' flat' if target.peer_row else ''}"
+    rival = target.peer_label or target.peer
+    goal = f"{target.value:.2g}x {rival}" if target.value else f"distance to {rival}"
     peer = results.get((data_set, target.peer_row or figure.row), {}).get(target.peer)
     if not peer:
         return f"{goal}: not measured"
     ratio = advantage(figure, peer.value)
+    if not target.value:
+        return f"{goal}: {number(ratio)}x"
     return f"{goal}: {'met' if ratio >= target.value else 'MISSED'} at {number(ratio)}x"
 
 

@@ -9,9 +9,23 @@ from harness import workload
 class Target:
     """So many times as good as a peer's figure or, without a peer, at least as good as this value."""
 
-    value: float
+    value: float | None  # None only reports the ratio to the peer
     peer: str | None = None
     peer_row: str | None = None  # if not the same row
+    peer_label: str | None = None  # what to call that row
+
+
+def flat_target(value: float | None, peer: str, row: str = "flat tables, geometric mean") -> Target:
+    return Target(value, peer, row, f"{peer} flat")
+
+
+def growth_target(row: str) -> Target:
+    """About the same as with fewer days."""
+    return Target(1 / 1.25, "jsonlake", row, f'"{row}"')
+
+
+def analyst_targets(file: str) -> dict[str, list[Target]]:
+    return {f"analyst: {name}": [Target(5, "stock")] for name in workload.queries(file)}
 
 
 COMMON_TARGETS = {
@@ -25,11 +39,17 @@ INVOICE_TARGETS = {
     "load": [Target(3, "duckdb")],
     "load with three flat tables": [Target(4, "stock")],
     "source bytes / stored bytes": [Target(4.8)],
-    "views, geometric mean": [Target(2, "duckdb"), Target(4, "stock", "flat tables, geometric mean")],
+    "views, geometric mean": [
+        Target(10, "stock"),
+        Target(2, "duckdb"),
+        flat_target(4, "stock"),
+        flat_target(None, "duckdb"),
+    ],
     **{
-        f"views: {name}": [Target(1, "stock", f"flat tables: {name}")]
+        f"views: {name}": [flat_target(1, "stock", f"flat tables: {name}")]
         for name in workload.queries("invoice_queries.sql")
     },
+    **analyst_targets("analyst_queries.sql"),
     "one invoice by key": [Target(2)],
 }
 
@@ -37,7 +57,19 @@ EVENT_TARGETS = {
     **COMMON_TARGETS,
     "load": [Target(1.5, "duckdb")],
     "source bytes / stored bytes": [Target(3.5)],
-    "queries, geometric mean": [Target(15, "stock")],
+    "queries, geometric mean": [Target(15, "stock"), Target(None, "duckdb")],
 }
 
-TARGETS = {"small": INVOICE_TARGETS, "large": INVOICE_TARGETS, "events": EVENT_TARGETS}
+HISTORY_TARGETS = {
+    "one day of 91": [growth_target("one day of 1")],
+    "all 91 days, for each day": [growth_target("all 10 days, for each day")],
+    "all 91 days, peak memory": [growth_target("all 10 days, peak memory")],
+}
+
+TARGETS = {
+    "small": INVOICE_TARGETS,
+    "large": INVOICE_TARGETS,
+    "events": EVENT_TARGETS,
+    "samples": analyst_targets("sample_queries.sql"),
+    "history": HISTORY_TARGETS,
+}

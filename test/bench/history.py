@@ -1,0 +1,53 @@
+"""How the cost of a query changes as days pile up in a collection."""
+
+import datetime
+from collections.abc import Iterator
+from functools import partial
+
+from bench.instruments import Figure, peak_megabytes, time_query
+from bench.postgres_systems import Jsonlake
+from harness import workload
+from harness.datasets import Day
+
+SHARE_OF_A_DAY = 0.05
+DAY_COUNTS = (10, 30, 91)
+# A query on so small a day takes milliseconds, so the best of a few runs would be mostly noise.
+RUNS_PER_REPEAT = 10
+QUERIES = workload.queries("history_queries.sql")
+
+
+def load_again(system: Jsonlake, day: Day, days_later: int) -> None:
+    """The same files under a later date, so that all days are the same work and take no more disk."""
+    later = Day(day.data_set, system.cluster.folder, day.date + datetime.timedelta(days=days_later))
+    (later.root / f"date={later.date:%Y%m%d}").symlink_to(day.files[0].parent)
+    system.load(later, flat=False)
+
+
+def check(figure: Figure, one_day: Figure, days: int) -> Figure:
+    """No peer runs these queries, but equal days must give a multiple of one day's result."""
+    expected = [(product, lines * days, amount * days) for product, lines, amount in one_day.result]
+    if figure.result != expected:
+        raise RuntimeError(f"{figure.row} gave {figure.result}, not {expected}")
+    return figure
+
+
+def history(system: Jsonlake, day: Day, repeats: int) -> Iterator[Figure]:
+    runs = repeats * RUNS_PER_REPEAT
+    system.hold(day)
+    system.reconnect()
+    one_day = time_query("one day of 1", system, QUERIES["one_day"], runs)
+    yield one_day
+
+    for loaded, days in zip((1, *DAY_COUNTS), DAY_COUNTS, strict=False):
+        for days_later in range(loaded, days):
+            load_again(system, day, days_later)
+        system.settle()
+        # A new backend holds none of the loads' memory.
+        system.reconnect()
+        peak = peak_megabytes(system.pid, partial(system.execute, QUERIES["all_days"]))
+        all_days = check(time_query(f"all {days} days", system, QUERIES["all_days"], runs), one_day, days)
+        yield all_days
+        yield Figure(f"all {days} days, for each day", all_days.value / days, "ms")
+        yield Figure(f"all {days} days, peak memory", peak, "MB")
+
+    yield check(time_query(f"one day of {DAY_COUNTS[-1]}", system, QUERIES["one_day"], runs), one_day, 1)
