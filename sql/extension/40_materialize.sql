@@ -44,12 +44,12 @@ BEGIN
     EXECUTE pg_catalog.format('CREATE TABLE %s (LIKE %s) PARTITION BY RANGE (%I)', quoted_name, view, keys.day_column);
     -- It has no key, and a refresh could not delete its rows once a publication covered it.
     EXECUTE pg_catalog.format('ALTER TABLE %s REPLICA IDENTITY FULL', quoted_name);
+    -- This makes it a materialized view, and fills it.
     EXECUTE pg_catalog.format(
         'CREATE TRIGGER jsonlake_materialized BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON %s FOR EACH STATEMENT
          WHEN (jsonlake.materializes(%L, %L)) EXECUTE FUNCTION jsonlake.refuse_write()',
         quoted_name, view::pg_catalog.oid, keys.collection::pg_catalog.oid);
 
-    PERFORM jsonlake.refresh(quoted_name::pg_catalog.regclass, complete => true);
     RETURN quoted_name::pg_catalog.regclass;
 END
 $$;

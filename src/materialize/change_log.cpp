@@ -39,8 +39,6 @@ std::optional<Change> replacement_of(Oid partition) {
 }
 
 void log_change(const Change &change) {
-    if (is_being_restored(change.collection))
-        return;
     pg::entry([&] { changes.push_back(change); });
     // Marked as used, so that a statement in one of the writer's triggers gets a later one, and starts no refresh.
     last_command = GetCurrentCommandId(true);

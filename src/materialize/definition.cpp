@@ -103,8 +103,8 @@ Datum refuse_write(FunctionCallInfo fcinfo) {
     pg_unreachable();
 }
 
-Datum materializes(FunctionCallInfo fcinfo) {
-    PG_RETURN_BOOL(!is_being_restored(PG_GETARG_OID(1)));
+Datum materializes(FunctionCallInfo /*fcinfo*/) {
+    PG_RETURN_BOOL(true);
 }
 
 Datum describe_definition(FunctionCallInfo fcinfo) {
@@ -138,11 +138,6 @@ bool is_materialized(Oid view) {
         if (get_rel_relkind(list_nth_oid(relations, i)) == RELKIND_PARTITIONED_TABLE)
             return true;
     return false;
-}
-
-bool is_being_restored(Oid collection) {
-    return strcmp(application_name, "pg_restore") == 0 &&
-           has_privs_of_role(GetUserId(), pg::relation_owner(collection));
 }
 
 void require_followable(Oid partition) {

@@ -24,10 +24,6 @@ std::optional<Definition> definition_of(Relation table, const char *trigger_name
 // Whether a materialized view is made from this view, directly or through others.
 bool is_materialized(Oid view);
 
-// Whether this session is pg_restore with the rights of the collection's owner. It brings the views' rows itself, and
-// with --jobs or --data-only the trigger may be there before they and the documents are.
-bool is_being_restored(Oid collection);
-
 // Checks a definition that has just been made or restored, and makes its table depend on its views.
 void adopt_definition(const Definition &definition);
 

@@ -12,6 +12,7 @@
 extern "C" {
 #include "access/relation.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/partition.h"
@@ -106,9 +107,12 @@ void after_create_table(const CreateStmt &statement) {
 
 void after_create_trigger(const CreateTrigStmt *statement) {
     Relation table = relation_openrv(statement->relation, AccessShareLock);
-    if (const std::optional<Definition> definition = definition_of(table, statement->trigname))
-        adopt_definition(*definition);
+    const std::optional<Definition> definition = definition_of(table, statement->trigname);
     relation_close(table, NoLock);
+    if (definition) {
+        adopt_definition(*definition);
+        fill_missing_days(*definition);
+    }
 }
 
 void refuse_if_materialized(const RangeVar *name) {
@@ -135,6 +139,28 @@ void after_statement(Node *statement) {
         refuse_if_materialized(castNode(RuleStmt, statement)->relation);
 }
 
+// A restore may copy a view's rows after its definition, from when on they come from the collection.
+PlannedStmt *without_copied_view_rows(PlannedStmt *plan) {
+    const auto *copy = IsA(plan->utilityStmt, CopyStmt) ? castNode(CopyStmt, plan->utilityStmt) : nullptr;
+    if (copy == nullptr || !copy->is_from || RecoveryInProgress())
+        return plan;
+    const Oid partition = RangeVarGetRelid(copy->relation, RowExclusiveLock, true);
+    if (!get_rel_relispartition(partition))
+        return plan;
+    Relation parent = relation_open(get_partition_parent(partition, true), AccessShareLock);
+    if (definition_of(parent)) {
+        ereport(WARNING, errmsg("ignoring rows for materialized view \"%s\"", RelationGetRelationName(parent)),
+                errdetail("Its rows are computed from its collection."));
+        A_Const *never = makeNode(A_Const);
+        never->isnull = true;
+        never->location = -1;
+        plan = pg::copy_node(plan);
+        castNode(CopyStmt, plan->utilityStmt)->whereClause = pg::as_node(never);
+    }
+    relation_close(parent, NoLock);
+    return plan;
+}
+
 void process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUtilityContext context,
                      ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *receiver,
                      QueryCompletion *completion) {
@@ -147,8 +173,8 @@ void process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, P
     // Core scribbles on the tree, unless told not to.
     const bool is_read_afterwards =
         IsA(statement, CreateStmt) || IsA(statement, CreateForeignTableStmt) || IsA(statement, AlterTableStmt);
-    next_process_utility(plan, text, read_only_tree || is_read_afterwards, context, parameters, environment, receiver,
-                         completion);
+    next_process_utility(without_copied_view_rows(plan), text, read_only_tree || is_read_afterwards, context,
+                         parameters, environment, receiver, completion);
     if (detached)
         log_change(*detached);
     after_statement(statement);

@@ -15,6 +15,7 @@ extern "C" {
 #include "access/tableam.h"
 #include "catalog/pg_inherits.h"
 #include "commands/trigger.h"
+#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/array.h"
@@ -184,18 +185,41 @@ Datum refresh_trigger(FunctionCallInfo fcinfo) {
     return PointerGetDatum(nullptr);
 }
 
-void rebuild(const Definition &definition) {
-    // Waits for writers, whose changes would otherwise be added twice or never.
+struct LockedCollection {
+    bool monthly;
+    List *partitions;
+};
+
+// Waits for writers, whose changes would otherwise be added twice or never.
+LockedCollection lock_for_rebuild(const Definition &definition) {
     Relation collection = collection::open_collection(definition.collection, ShareLock);
-    const List *tables = find_all_inheritors(definition.collection, ShareLock, nullptr);
-    const bool monthly = collection::settings_of(collection)->monthly;
+    const LockedCollection locked{collection::settings_of(collection)->monthly,
+                                  list_delete_first(find_all_inheritors(definition.collection, ShareLock, nullptr))};
     table_close(collection, NoLock);
     LockRelationOid(definition.table, ExclusiveLock);
+    for (int i = 0; i < list_length(locked.partitions); ++i)
+        require_followable(list_nth_oid(locked.partitions, i));
+    return locked;
+}
 
+DayRange days_of(Oid partition) {
+    return collection::partition_range(partition).value_or(DayRange{});
+}
+
+bool has_pages(Oid partition) {
+    if (!OidIsValid(partition))
+        return false;
+    Relation table = table_open(partition, ShareLock);
+    const bool found = RelationGetNumberOfBlocks(table) > 0;
+    table_close(table, NoLock);
+    return found;
+}
+
+void rebuild(const Definition &definition) {
+    const auto [monthly, partitions] = lock_for_rebuild(definition);
     write_view(definition, monthly, [](ViewWriter &view) { view.remove_all(); });
-    for (int i = 1; i < list_length(tables); ++i) {
-        require_followable(list_nth_oid(tables, i));
-        const DayRange days = collection::partition_range(list_nth_oid(tables, i)).value_or(DayRange{});
+    for (int i = 0; i < list_length(partitions); ++i) {
+        const DayRange days = days_of(list_nth_oid(partitions, i));
         write_view(definition, monthly, [&](ViewWriter &view) { view.add(days, 0); });
     }
 }
@@ -217,6 +241,25 @@ Datum refresh(FunctionCallInfo fcinfo) {
 }
 
 } // namespace
+
+void fill_missing_days(const Definition &definition) {
+    const auto [monthly, partitions] = lock_for_rebuild(definition);
+    Relation table = table_open(definition.table, NoLock);
+    const bool is_partitioned = table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE &&
+                                collection::is_partitioned_by_day(table, ViewQuery::of(definition.view).day_column());
+    if (!is_partitioned)
+        ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+                errmsg("\"%s\" is not partitioned by the day column of its view", RelationGetRelationName(table)));
+    for (int i = 0; i < list_length(partitions); ++i) {
+        const DayRange days = days_of(list_nth_oid(partitions, i));
+        const bool has_documents = has_pages(list_nth_oid(partitions, i));
+        if (has_documents != has_pages(collection::find_partition(table, days.first)))
+            write_view(definition, monthly, [&](ViewWriter &view) {
+                has_documents ? view.add(days, 0) : view.clear_partition("TRUNCATE", days.first);
+            });
+    }
+    table_close(table, NoLock);
+}
 
 void refresh_changed() {
     if (!has_changes_since())

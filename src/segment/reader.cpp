@@ -3,6 +3,8 @@
 #include "error.hpp"
 #include "json/tape.hpp"
 
+#include <numeric>
+
 #include <fmt/core.h>
 
 #include "no_postgres.hpp"
@@ -57,6 +59,13 @@ void Node::read_members(Input &directory, Storage &storage, int depth) {
         require_intact(members_.empty() || json::key_less(members_.back()->key_, key), "keys are out of order");
         members_.push_back(std::make_unique<Node>(directory, storage, depth + 1, key));
     }
+    constexpr uint64_t lookups_per_value = 8;
+    const uint64_t objects = count_of(Tag::Object);
+    uint64_t values = 0;
+    for (const auto &member : members_)
+        values += member->count_;
+    has_sparse_members_ = members_.size() * objects > lookups_per_value * (values + objects);
+
     if (directory.byte() != 0) {
         remainder_ = std::make_unique<Node>(directory, storage, depth + 1);
         require_intact(remainder_->count_ == remainder_->count_of(Tag::Raw), "a remainder is not jsonb");
@@ -98,6 +107,43 @@ void Node::decode_offsets() {
         }
     }
     offsets_ = std::move(offsets);
+}
+
+uint32_t Node::parent_rank(uint32_t index) {
+    return is_dense() ? index : static_cast<uint32_t>(parents_[index]);
+}
+
+// A counting sort by object, which keeps the members in order.
+void Node::index_members() {
+    const uint32_t objects = count_of(Tag::Object);
+    const auto for_each_value = [&](const auto &visit) {
+        for (const auto &member : members_) {
+            for (uint32_t index = 0; index < member->count_; ++index) {
+                const uint32_t object = member->parent_rank(index);
+                require_intact(object < objects, "a member belongs to no object");
+                visit(object, MemberValue{member.get(), index});
+            }
+        }
+    };
+    Buffer<uint32_t> starts;
+    starts.assign(objects + 2, 0);
+    for_each_value([&](uint32_t object, MemberValue /*value*/) { ++starts[object + 2]; });
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    member_values_.resize(starts.back());
+    for_each_value([&](uint32_t object, MemberValue value) { member_values_[starts[object + 1]++] = value; });
+    member_starts_ = std::move(starts);
+}
+
+void Node::list_members(uint32_t object_rank, Buffer<MemberValue> &found) {
+    if (has_sparse_members_) {
+        if (member_starts_.empty())
+            index_members();
+        const uint32_t first = member_starts_[object_rank];
+        return found.append(member_values_.data() + first, member_starts_[object_rank + 1] - first);
+    }
+    for (const auto &member : members_)
+        if (const uint32_t index = member->index_in(object_rank); index != absent)
+            found.push_back({member.get(), index});
 }
 
 uint32_t Node::search_parents(uint32_t object_rank) {

@@ -51,10 +51,17 @@ public:
         return {offsets_[array_rank], offsets_[array_rank + 1]};
     }
 
-    // In jsonb's order of keys. Members that got no node are in the remainder, as one Raw object for each object.
-    std::span<const std::unique_ptr<Node>> members() { return members_; }
+    // Members that got no node are in the remainder, as one Raw object for each object.
     Node *member(std::string_view key);
     Node *remainder() { return remainder_.get(); }
+
+    struct MemberValue {
+        Node *member;
+        uint32_t index;
+    };
+
+    // Appends the members that the object of this rank has in nodes, in jsonb's order of keys.
+    void list_members(uint32_t object_rank, Buffer<MemberValue> &found);
 
     // For a member or a remainder: the index of its value in the parent's object of this rank, or `absent`.
     uint32_t index_in(uint32_t object_rank) {
@@ -80,6 +87,8 @@ private:
     void read_members(Input &directory, Storage &storage, int depth);
     void decode_tags();
     void decode_offsets();
+    void index_members();
+    uint32_t parent_rank(uint32_t index);
     uint32_t search_parents(uint32_t object_rank);
 
     std::string_view key_;
@@ -100,6 +109,11 @@ private:
     Buffer<uint32_t> offsets_;
     Buffer<uint32_t> parent_ranks_;
     uint32_t parent_cursor_ = 0;
+
+    // Where objects have few of the members, a list for each is cheaper than asking every member.
+    bool has_sparse_members_ = false;
+    Buffer<uint32_t> member_starts_;
+    Buffer<MemberValue> member_values_;
 };
 
 class Segment {

@@ -25,59 +25,65 @@ class Assembler {
 public:
     explicit Assembler(Bytes &out) : out_(out) {}
 
-    void write_container(const Value::Stored &place) {
-        if (place.tag == Tag::Object)
-            return write_object(*place.node, place.rank);
-        const auto [first, end] = place.node->element_range(place.rank);
+    void write_container(Node &node, Tag tag, uint32_t rank) {
+        if (tag == Tag::Object)
+            return write_object(node, rank);
+        const auto [first, end] = node.element_range(rank);
         JsonbWriter array(out_, Kind::Array, end - first);
         for (uint32_t index = first; index < end; ++index)
-            add(array, Value(*place.node->elements(), index));
+            add(array, *node.elements(), index);
     }
 
 private:
-    struct Member {
-        std::string_view key;
-        Value value;
-    };
-
-    void add(JsonbWriter &parent, const Value &value) {
-        if (const JsonbView *jsonb = value.jsonb()) {
-            parent.add_copy(*jsonb);
-        } else if (json::is_container(value.kind())) {
-            write_container(Value::Stored(*value.stored()));
+    void add(JsonbWriter &parent, Node &node, uint32_t index) {
+        const Tag tag = node.tag(index);
+        const uint32_t rank = node.rank(index);
+        if (tag == Tag::String) {
+            parent.add_string((*node.strings())[rank]);
+        } else if (tag == Tag::Object || tag == Tag::Array) {
+            write_container(node, tag, rank);
             parent.end_container();
+        } else if (tag == Tag::Raw) {
+            parent.add_copy(node.raw(rank));
         } else {
-            parent.add_scalar(value.item());
+            parent.add_scalar(tag == Tag::Decimal ? json::Item::of((*node.decimals())[rank])
+                                                  : json::Item::of(to_kind(tag)));
         }
+    }
+
+    // Goes through the members from `first` on and those of the remainder together, in the order of their keys.
+    template <class OnStored, class OnJsonb>
+    void merge(size_t first, const std::optional<JsonbView> &remainder, const OnStored &on_stored,
+               const OnJsonb &on_jsonb) {
+        const size_t end = members_.size();
+        if (remainder)
+            remainder->for_each_member([&](std::string_view key, const JsonbView &value) {
+                while (first < end && json::key_less(members_[first].member->key(), key))
+                    on_stored(members_[first++]);
+                on_jsonb(key, value);
+            });
+        while (first < end)
+            on_stored(members_[first++]);
     }
 
     void write_object(Node &node, uint32_t rank) {
         const size_t first = members_.size();
-        for (const auto &member : node.members())
-            if (const uint32_t index = member->index_in(rank); index != absent)
-                members_.push_back({member->key(), Value(*member, index)});
+        node.list_members(rank, members_);
+        const std::optional<JsonbView> remainder = remainder_of(node, rank);
 
-        if (const auto remainder = remainder_of(node, rank)) {
-            const ptrdiff_t middle = std::ssize(members_);
-            remainder->for_each_member([this](std::string_view key, const JsonbView &value) {
-                members_.push_back({key, Value(value)});
-            });
-            std::inplace_merge(members_.begin() + static_cast<ptrdiff_t>(first), members_.begin() + middle,
-                               members_.end(),
-                               [](const Member &a, const Member &b) { return json::key_less(a.key, b.key); });
-        }
-
-        const size_t end = members_.size();
-        JsonbWriter object(out_, Kind::Object, static_cast<uint32_t>(end - first));
-        for (size_t i = first; i < end; ++i)
-            object.add_string(members_[i].key);
-        for (size_t i = first; i < end; ++i)
-            add(object, members_[i].value);
-        members_.erase(members_.begin() + static_cast<ptrdiff_t>(first), members_.end());
+        JsonbWriter object(out_, Kind::Object,
+                           static_cast<uint32_t>(members_.size() - first) + (remainder ? remainder->size() : 0));
+        merge(
+            first, remainder, [&](Node::MemberValue stored) { object.add_string(stored.member->key()); },
+            [&](std::string_view key, const JsonbView & /*value*/) { object.add_string(key); });
+        merge(
+            first, remainder, [&](Node::MemberValue stored) { add(object, *stored.member, stored.index); },
+            [&](std::string_view /*key*/, const JsonbView &value) { object.add_copy(value); });
+        members_.resize(first);
     }
 
     Bytes &out_;
-    std::vector<Member> members_; // of the objects being written, innermost last
+    Buffer<Node::MemberValue> members_; // of the objects being written, innermost last
 };
 
 } // namespace
@@ -114,7 +120,7 @@ void assemble(const Value &value, Bytes &out) {
     if (const JsonbView *jsonb = value.jsonb())
         json::write_jsonb(*jsonb, out);
     else if (json::is_container(value.kind()))
-        Assembler(out).write_container(*value.stored());
+        Assembler(out).write_container(*value.stored()->node, value.stored()->tag, value.stored()->rank);
     else
         JsonbWriter::scalar_root(out).add_scalar(value.item());
 }

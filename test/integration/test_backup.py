@@ -76,13 +76,27 @@ def test_dump_and_restore(cluster, db, folder, target, dump_format, dump_options
         assert_restored(restored, description(db))
 
 
-@pytest.mark.parametrize("dump_options", [[], ["--load-via-partition-root"]], ids=["partitions", "root"])
-def test_restore_of_data_after_the_triggers(cluster, db, folder, target, dump_options):
+@pytest.mark.parametrize("dump_format", ["plain", "custom"])
+def test_restore_of_data_after_the_triggers(cluster, db, folder, target, dump_format):
     """A parallel restore may take this order too, since a partitioned table has no data for its triggers to await."""
     fill(db)
-    dump = dump_to(folder, cluster, db, "custom", *dump_options)
-    restore(cluster, dump, target, "--schema-only")
-    restore(cluster, dump, target, "--data-only")
+    for part in ("--schema-only", "--data-only"):
+        restore(cluster, dump_to(folder, cluster, db, dump_format, part), target)
+    with cluster.connect(target) as restored:
+        assert_restored(restored, description(db))
+
+
+@pytest.mark.parametrize("early", ["docs", "stored_lines"])
+def test_restore_of_the_triggers_between_two_tables(cluster, db, folder, target, early):
+    fill(db)
+    late = "docs" if early == "stored_lines" else "stored_lines"
+    for options in (
+        ["--section=pre-data"],
+        ["--data-only", f"--table={early}_*"],
+        ["--section=post-data"],
+        ["--data-only", f"--table={late}_*"],
+    ):
+        restore(cluster, dump_to(folder, cluster, db, "plain", *options), target)
     with cluster.connect(target) as restored:
         assert_restored(restored, description(db))
 
