@@ -1,6 +1,7 @@
 // Turns JSON values into SQL values, arrays and rows among them, with the code behind jsonb_populate_record.
 #pragma once
 
+#include "json_table/record_field.hpp"
 #include "pg/soft_input.hpp"
 
 #include "json/jsonb_view.hpp"
@@ -21,8 +22,7 @@ private:
     MemoryContext context_;
     void *cache_;
 #else
-    FmgrInfo populate_record_;
-    Datum empty_record_; // its one field has the type
+    RecordField *field_;
     pg::Recovery recovery_;
 #endif
 };

@@ -1,5 +1,6 @@
 #include "scan/leaves.hpp"
 
+#include "json_table/record_field.hpp"
 #include "pg/jsonb_datum.hpp"
 #include "pg/simple_path.hpp"
 #include "scan/value_kernel.hpp"
@@ -176,15 +177,11 @@ Expression *ordinality_leaf(Branch &branch, json_table::Column *column) {
 Expression *record_field_leaf(Branch &branch, const FormData_pg_attribute &field) {
     Locator &place = branch.locator().descend(
         json::Path{{json::Step::Selector::Member, json::Step::Mode::Operator, NameStr(field.attname)}});
-    json_table::Populator *populator = json_table::Populator::make(field.atttypid, field.atttypmod);
+    auto *converter = json_table::RecordField::make(field.atttypid, field.atttypmod);
     return place_leaf(place, field.atttypid, Fallible::Yes,
                       value_kernel(place, {Reading::Rule::Text, field.atttypid, field.atttypmod}),
-                      [populator](const Value &value, json::Bytes &scratch) {
-                          if (value.kind() == Kind::Null)
-                              return sql_null;
-                          const auto datum =
-                              populator->populate(pg::jsonb_view(jsonb_of(value, scratch)), pg::OnBadData::Raise);
-                          return NullableDatum{datum.value_or(0), !datum};
+                      [converter](const Value &value, json::Bytes &scratch) {
+                          return converter->convert(pg::jsonb_view(jsonb_of(value, scratch)));
                       });
 }
 
