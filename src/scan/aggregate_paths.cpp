@@ -110,7 +110,7 @@ public:
 private:
     bool classify_parts() {
         for (Node *part : pg::each<Node>(parts_->exprs)) {
-            if (contain_volatile_functions(part) || contain_subplans(part))
+            if (varies_by_itself(part))
                 return false;
             if (!IsA(part, Aggref)) {
                 keys_ = lappend(keys_, part);

@@ -9,7 +9,6 @@
 
 extern "C" {
 #include "nodes/makefuncs.h"
-#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 }
 
@@ -19,15 +18,10 @@ namespace {
 using json::Step;
 using Use = Access::Use;
 
-// A subquery's volatility cannot be seen from here.
-bool varies_by_itself(Node *node) {
-    return contain_volatile_functions(node) || contain_subplans(node);
-}
-
 // Whether evaluating the node evaluates all of its arguments.
 bool evaluates_all_arguments(Node *node) {
     return IsA(node, FuncExpr) || IsA(node, OpExpr) || IsA(node, RelabelType) || IsA(node, CoerceViaIO) ||
-           IsA(node, ScalarArrayOpExpr) || IsA(node, NullTest) || IsA(node, BooleanTest) || IsA(node, List);
+           IsA(node, ScalarArrayOpExpr) || IsA(node, NullTest) || IsA(node, BooleanTest);
 }
 
 std::optional<Call> as_call(Node *node) {
@@ -185,13 +179,13 @@ Expression *Compiler::compile_leaf(Node *node) {
 // error may become one. Elsewhere any part may, and is then computed by a kernel or once for many rows.
 Node *Compiler::extract_inputs(Node *node, Stage &stage, bool is_always_evaluated, List *&inputs) {
     const auto extract = [&](Node *part) -> Node * {
-        if (part == node)
+        if (part == node || IsA(part, List) || IsA(part, CaseWhen))
             return nullptr;
         if (!contain_var_clause(part))
             return pg::copy_node(part);
         const bool is_evaluated = is_always_evaluated && evaluates_all_arguments(node);
-        bool is_input = IsA(part, Var) || (is_evaluated && !IsA(part, List) && !varies_by_itself(part));
-        if (!is_input && !IsA(part, List)) {
+        bool is_input = IsA(part, Var) || (is_evaluated && !varies_by_itself(part));
+        if (!is_input) {
             const std::optional<Access> access = parse_access(part);
             is_input = access && !access->can_raise() && place(*access) != nullptr;
         }
@@ -203,7 +197,9 @@ Node *Compiler::extract_inputs(Node *node, Stage &stage, bool is_always_evaluate
         AttrNumber column = 1;
         while (list_nth(inputs, column - 1) != input)
             ++column;
-        return pg::as_node(makeVar(OUTER_VAR, column, exprType(part), -1, exprCollation(part), 0));
+        // The input may be text where the part is varchar, or the reverse.
+        return applyRelabelType(pg::as_node(makeVar(OUTER_VAR, column, input->type(), -1, exprCollation(part), 0)),
+                                exprType(part), -1, exprCollation(part), COERCE_IMPLICIT_CAST, -1, false);
     };
     return pg::replace_nodes(node, extract);
 }

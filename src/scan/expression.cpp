@@ -1,11 +1,11 @@
 #include "scan/expression.hpp"
 
 #include "pg/list.hpp"
+#include "scan/syntax.hpp"
 
 extern "C" {
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
 #include "utils/datum.h"
 }
 
@@ -36,7 +36,7 @@ private:
 
         Kernel *only_input =
             list_length(inputs_) == 1 ? static_cast<Expression *>(linitial(inputs_))->kernel() : nullptr;
-        if (only_input != nullptr && &only_input->stage() == &stage_ && !contain_volatile_functions(program_)) {
+        if (only_input != nullptr && &only_input->stage() == &stage_ && !varies_by_itself(program_)) {
             coded_input_ = only_input;
             memo_context_ = AllocSetContextCreate(home_, "jsonlake dictionary", ALLOCSET_SMALL_SIZES);
         }

@@ -1,19 +1,72 @@
-// AND, OR, NOT, tests for null and truth, CASE and COALESCE. Kernels cannot fail, so all arms are computed.
+// AND, OR, NOT, tests for null and truth, CASE and COALESCE. Kernels cannot fail, so an arm is computed
+// for all rows of a batch. But a constant in it can, so it is not computed unless some row reaches it.
 #include "pg/list.hpp"
 #include "pg/tree.hpp"
 #include "scan/compiler.hpp"
 #include "scan/value_kernel.hpp"
 
+extern "C" {
+#include "optimizer/optimizer.h"
+}
+
 namespace jsonlake::scan {
 namespace {
+
+// Such as $1::integer, or a subquery that runs when its value is first needed.
+bool has_fallible_constant(Node *node) {
+    return pg::any_node(node, [](Node *part) {
+        const bool is_given =
+            IsA(part, Const) || (IsA(part, Param) && castNode(Param, part)->paramkind == PARAM_EXTERN);
+        return !is_given && !IsA(part, List) && !IsA(part, CaseWhen) && !contain_var_clause(part);
+    });
+}
+
+// Inner arms would be chosen by rows that never reach this one.
+bool chooses_fallible_constant(Node *node) {
+    return pg::any_node(node, [](Node *part) {
+        const bool has_arms = IsA(part, CaseExpr) || IsA(part, CoalesceExpr) || is_andclause(part) || is_orclause(part);
+        return has_arms && contain_var_clause(part) && has_fallible_constant(part);
+    });
+}
+
+struct Arms {
+    std::vector<Kernel *> kernels;
+    bool guard_constants = false; // whether any but the first has a fallible constant
+};
+
+class ArmsKernel : public Kernel {
+public:
+    ArmsKernel(Stage &stage, const Arms &arms)
+        : Kernel(stage, arms.kernels.back()->form(), arms.kernels), guards_constants_(arms.guard_constants) {}
+
+    // Asking the arms would evaluate their constants.
+    bool is_free_of_errors() override { return !guards_constants_ && Kernel::is_free_of_errors(); }
+
+protected:
+    template <class Test>
+    bool any_row(const Test &test) const {
+        for (uint32 row = 0; row < result_.count; ++row)
+            if (test(row))
+                return true;
+        return false;
+    }
+
+private:
+    bool guards_constants_;
+};
 
 // A kernel of any number of inputs, which are collected first so that no vector is in hand while PostgreSQL is called.
 class InputList {
 public:
-    InputList(Compiler &compiler, Stage &stage)
-        : compiler_(compiler), stage_(stage), kernels_(*make<std::vector<Kernel *>>()) {}
+    InputList(Compiler &compiler, Stage &stage) : compiler_(compiler), stage_(stage), arms_(*make<Arms>()) {}
 
-    void add(void *node) { kernels_.push_back(compiler_.kernel(static_cast<Node *>(node), stage_)); }
+    void add(void *expression) {
+        auto *node = static_cast<Node *>(expression);
+        const bool is_guarded = !arms_.kernels.empty() && has_fallible_constant(node);
+        arms_.guard_constants |= is_guarded;
+        arms_.kernels.push_back(is_guarded && chooses_fallible_constant(node) ? nullptr
+                                                                              : compiler_.kernel(node, stage_));
+    }
     void add_all(const List *nodes) {
         for (Node *node : pg::each<Node>(nodes))
             add(node);
@@ -21,21 +74,21 @@ public:
 
     template <class Type, class... Arguments>
     Kernel *into(Arguments... arguments) const {
-        const bool is_complete = std::ranges::find(kernels_, nullptr) == kernels_.end();
-        return is_complete ? make<Type>(stage_, kernels_, arguments...) : nullptr;
+        const bool is_complete = std::ranges::find(arms_.kernels, nullptr) == arms_.kernels.end();
+        return is_complete ? make<Type>(stage_, arms_, arguments...) : nullptr;
     }
 
 private:
     Compiler &compiler_;
     Stage &stage_;
-    std::vector<Kernel *> &kernels_;
+    Arms &arms_;
 };
 
 // AND is decided by the first false, and OR by the first true.
-class ConnectiveKernel final : public Kernel {
+class ConnectiveKernel final : public ArmsKernel {
 public:
-    ConnectiveKernel(Stage &stage, const std::vector<Kernel *> &inputs, bool decisive)
-        : Kernel(stage, Form::Integer, inputs), decisive_(decisive ? 1 : 0) {}
+    ConnectiveKernel(Stage &stage, const Arms &arms, bool decisive)
+        : ArmsKernel(stage, arms), decisive_(decisive ? 1 : 0) {}
 
     bool is_never_true() override {
         return decisive_ != 0 ? std::ranges::all_of(inputs_, &Kernel::is_never_true)
@@ -47,7 +100,12 @@ private:
         const uint32 count = stage_.count();
         result_.begin(count);
         std::fill_n(result_.integers.begin(), count, 1 - decisive_);
+        const auto is_open = [this](uint32 row) {
+            return result_.integers[row] != decisive_ && !result_.is_unusual(row);
+        };
         for (Kernel *input : inputs_) {
+            if (!any_row(is_open))
+                break;
             const Vector &next = input->evaluate();
             if (next.all_present && result_.all_present) {
                 for (uint32 row = 0; row < count; ++row)
@@ -56,9 +114,9 @@ private:
             }
             result_.all_present = false;
             for (uint32 row = 0; row < count; ++row) {
-                uint8 &state = result_.statuses[row];
-                if (result_.integers[row] == decisive_ || state >= status::unusual)
+                if (!is_open(row))
                     continue;
+                uint8 &state = result_.statuses[row];
                 state |= next.statuses[row];
                 if (next.statuses[row] == status::present && next.integers[row] == decisive_) {
                     result_.integers[row] = decisive_;
@@ -96,10 +154,10 @@ private:
 };
 
 // The inputs are conditions and results in turn, and last the default; for COALESCE, just results.
-class ChoiceKernel final : public Kernel {
+class ChoiceKernel final : public ArmsKernel {
 public:
-    ChoiceKernel(Stage &stage, const std::vector<Kernel *> &inputs, bool has_conditions)
-        : Kernel(stage, inputs.back()->form(), inputs), has_conditions_(has_conditions) {}
+    ChoiceKernel(Stage &stage, const Arms &arms, bool has_conditions)
+        : ArmsKernel(stage, arms), has_conditions_(has_conditions) {}
 
 private:
     void compute() override {
@@ -107,17 +165,18 @@ private:
         result_.begin(count);
         Array<bool> decided;
         std::fill_n(decided.begin(), count, false);
-        for (auto input = inputs_.begin(); input != inputs_.end(); ++input) {
+        const auto is_open = [&](uint32 row) { return !decided[row]; };
+        for (auto input = inputs_.begin(); input != inputs_.end() && any_row(is_open); ++input) {
             const bool is_default = input + 1 == inputs_.end();
             const Vector &test = (*input)->evaluate();
-            const Vector &value = has_conditions_ && !is_default ? (*++input)->evaluate() : test;
+            Kernel *const arm = has_conditions_ && !is_default ? *++input : *input;
             for (uint32 row = 0; row < count; ++row) {
                 if (decided[row])
                     continue;
                 if (test.is_unusual(row))
                     result_.set(row, status::unusual);
                 else if (is_default || (has_conditions_ ? test.is_true(row) : test.statuses[row] == status::present))
-                    result_.copy(row, value, row);
+                    result_.copy(row, arm->evaluate(), row);
                 else
                     continue;
                 decided[row] = true;

@@ -68,7 +68,7 @@ const char *find_obstacle(const Candidate &candidate, Node *expression) {
         if (!IsA(part, PlaceHolderVar))
             return obstacle != nullptr;
         const auto *placeholder = castNode(PlaceHolderVar, part);
-        if (contain_volatile_functions(part) || contain_subplans(part))
+        if (varies_by_itself(part))
             obstacle = "A subquery in FROM has a volatile expression or a subquery of its own.";
         // The scan computes it after the join, so it must be null where the function's columns are.
         const std::optional<Access> access = parse_access(part);

@@ -76,25 +76,25 @@ private:
     List *columns_ = NIL;
 };
 
-bool is_plain(Node *expression) {
-    return !contain_volatile_functions(expression) && !contain_subplans(expression);
-}
-
 // Only where nothing but the sort and the limit come after the scan.
-std::optional<TopRows> find_top_rows(PlannerInfo *root, const RelOptInfo *rel) {
+std::optional<TopRows> find_top_rows(PlannerInfo *root, const Path &path) {
     const Query *query = root->parse;
-    if (query->sortClause == NIL || query->limitCount == nullptr || !bms_is_subset(root->all_baserels, rel->relids) ||
-        query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL || root->hasHavingQual ||
-        query->hasWindowFuncs || query->distinctClause != NIL || query->hasTargetSRFs ||
-        contain_volatile_functions(pg::as_node(root->processed_tlist)))
+    if (query->sortClause == NIL || query->limitCount == nullptr ||
+        !bms_is_subset(root->all_baserels, path.parent->relids) || query->hasAggs || query->groupClause != NIL ||
+        query->groupingSets != NIL || root->hasHavingQual || query->hasWindowFuncs || query->distinctClause != NIL ||
+        query->hasTargetSRFs || contain_volatile_functions(pg::as_node(root->processed_tlist)))
         return std::nullopt;
     auto *first = linitial_node(SortGroupClause, query->sortClause);
     const TopRows top{get_sortgroupclause_expr(first, root->processed_tlist), first->sortop, first->nulls_first,
                       query->limitCount, query->limitOffset};
-    return is_plain(top.key) && is_plain(top.limit) && is_plain(top.offset) ? std::optional(top) : std::nullopt;
+    // The scan may run in a worker, where the limit itself never does.
+    Node *parts = pg::as_node(list_make3(top.key, top.limit, top.offset));
+    if (varies_by_itself(parts) || (path.parallel_safe && !is_parallel_safe(root, parts)))
+        return std::nullopt;
+    return top;
 }
 
-Plan *make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *outputs, List * /*clauses*/,
+Plan *make_plan(PlannerInfo *root, RelOptInfo * /*rel*/, CustomPath *path, List *outputs, List * /*clauses*/,
                 List * /*children*/) {
     const Choice &choice = *static_cast<Choice *>(linitial(path->custom_private));
     const Candidate &candidate = *choice.candidate;
@@ -120,7 +120,7 @@ Plan *make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *outp
         calls = lappend(calls, columns.refer(function.call));
     for (const Condition &condition : candidate.conditions)
         plan->scan.plan.qual = lappend(plan->scan.plan.qual, columns.refer(condition.expression));
-    const std::optional<TopRows> top = choice.groups ? std::nullopt : find_top_rows(root, rel);
+    const std::optional<TopRows> top = choice.groups ? std::nullopt : find_top_rows(root, path->path);
     List *top_parts = top ? list_make3(columns.refer(top->key), top->limit, top->offset) : NIL;
     // With no columns at all, core would take the node for a scan of the table's own.
     if (columns.list() == NIL)

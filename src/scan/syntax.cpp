@@ -10,6 +10,8 @@
 extern "C" {
 #include "nodes/nodeFuncs.h"
 #include "nodes/pathnodes.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
 }
@@ -185,7 +187,20 @@ json_table::Table *parse_json_table(const List *arguments, TupleDesc columns) {
                                    variables != nullptr ? variables->constvalue : 0, columns);
 }
 
+// A domain would have to be asked about the NULL that a missing member gives.
+bool has_domain(const List *types) {
+    for (int i = 0; i < list_length(types); ++i)
+        if (get_typtype(list_nth_oid(types, i)) == TYPTYPE_DOMAIN)
+            return true;
+    return false;
+}
+
 } // namespace
+
+// A subquery's volatility cannot be seen from here.
+bool varies_by_itself(Node *expression) {
+    return contain_volatile_functions(expression) || contain_subplans(expression);
+}
 
 Node *bare(Node *expression) {
     expression = pg::without_relabels(expression);
@@ -241,7 +256,7 @@ std::optional<Unnesting> parse_unnesting(Node *call) {
         return std::nullopt;
 
     const std::optional<Access> source = parse_place(linitial(expression->args));
-    if (!source)
+    if (!source || (unnesting.kind == Unnesting::Kind::Recordset && has_domain(function->funccoltypes)))
         return std::nullopt;
     unnesting.source = *source;
     if (function->funccolnames != NIL)

@@ -53,6 +53,9 @@ struct Unnesting {
 // `call` is a RangeTblFunction or a TableFunc.
 std::optional<Unnesting> parse_unnesting(Node *call);
 
+// Whether two evaluations for one row may differ.
+bool varies_by_itself(Node *expression);
+
 // Looks through placeholders, and casts that change no bytes.
 Node *bare(Node *expression);
 
