@@ -135,6 +135,7 @@ void insert_chunk(const ToastTable &toast, SegmentId id, int32 sequence, const v
             index_insert(index, values.data(), nulls.data(), &tuple->t_self, toast.table, UNIQUE_CHECK_YES, false,
                          nullptr);
     heap_freetuple(tuple);
+    pg::hand_over_wal();
 }
 
 } // namespace

@@ -5,6 +5,7 @@
 extern "C" {
 #include "access/hio.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "executor/executor.h"
 #include "storage/bufmgr.h"
 #include "utils/snapmgr.h"
@@ -24,6 +25,13 @@ BulkInsertState begin_bulk_insert() {
     FreeAccessStrategy(state->strategy);
     state->strategy = nullptr;
     return state;
+}
+
+void hand_over_wal() {
+    constexpr uint64 bytes_at_a_time = uint64{4} << 20;
+    static XLogRecPtr handed_over = InvalidXLogRecPtr;
+    if (XactLastRecEnd >= handed_over + bytes_at_a_time)
+        XLogSetAsyncXactLSN(handed_over = XactLastRecEnd);
 }
 
 BatchInserter::BatchInserter(Relation relation, Observer observer)
@@ -83,6 +91,7 @@ void BatchInserter::flush() {
     MemoryContextSwitchTo(caller_context);
     MemoryContextReset(batch_context_);
     rows_ = bytes_ = 0;
+    hand_over_wal();
 }
 
 void BatchInserter::finish() {

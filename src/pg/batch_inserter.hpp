@@ -48,4 +48,7 @@ private:
 // For many heap_insert calls. It has no ring of buffers: a ring flushes the WAL each time it comes round.
 BulkInsertState begin_bulk_insert();
 
+// Call this often during a bulk write. The WAL writer then waits for the disk while this backend works on.
+void hand_over_wal();
+
 } // namespace jsonlake::pg
