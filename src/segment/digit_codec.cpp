@@ -18,7 +18,7 @@ constexpr uint8_t hex_only = 0x10;
 constexpr auto digit_values = [] {
     std::array<uint8_t, 256> values{};
     values.fill(no_digit);
-    for (uint8_t digit = 0; digit < digit_names.size(); ++digit)
+    for (uint8_t digit = 0; digit < 16; ++digit)
         values[static_cast<uint8_t>(digit_names[digit])] = digit > 9 ? digit | hex_only : digit;
     return values;
 }();
