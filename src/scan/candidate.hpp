@@ -41,8 +41,9 @@ struct Notes {
     const Table *table;
     const Lineage *lineage;
     const Candidate *candidate;
-    double items; // for a function: its rows for each call
-    double share; // and the part of them that passes its conditions
+    double items;                // for a function: its rows for each call
+    double share;                // and the part of them that passes its conditions
+    RelOptInfo *without_indexes; // for a function: a copy of it, for the code that reads statistics
     PartitionScheme hidden_scheme;
 
     // Null if there are none.

@@ -111,6 +111,9 @@ private:
                 for (uint32 position = 0; position < count; ++position)
                     wanted[position] =
                         passes.is_unusual(position) ? aggregate.filter->is_true(position) : passes.is_true(position);
+                // The argument may hold a constant that fails.
+                if (std::count(wanted.begin(), wanted.begin() + count, true) == 0)
+                    continue;
             }
             aggregate.accumulator->grow(groups_.size());
             aggregate.accumulator->add({count, aggregate.filter != nullptr ? wanted.data() : nullptr}, groups);

@@ -47,6 +47,8 @@ void begin_scan(CustomScanState *base, EState * /*estate*/, int flags) {
     ScanNode &node = ScanNode::of(base);
     node.plan = read_plan(castNode(CustomScan, base->ss.ps.plan));
     const ScanPlan &plan = node.plan;
+    // The node has no current row. With this set, WHERE CURRENT OF would change nothing instead of saying so.
+    base->ss.ss_currentRelation = nullptr;
     check_functions(pg::as_node(plan.outputs));
     for (const Function &function : plan.shape.functions)
         check_functions(function.call);

@@ -60,6 +60,16 @@ bool may_see_all_rows(PlannerInfo *root, const Table &table) {
     return entry->securityQuals == NIL && pg_class_aclcheck(entry->relid, user, ACL_SELECT) == ACLCHECK_OK;
 }
 
+// Core looks for the ends of a histogram in the relation's indexes, and asserts that only a table has any.
+RelOptInfo *without_indexes(RelOptInfo *function) {
+    RelOptInfo *&copy = Notes::of(function).without_indexes;
+    if (copy == nullptr)
+        copy = static_cast<RelOptInfo *>(MemoryContextAlloc(GetMemoryChunkContext(function), sizeof *copy));
+    *copy = *function;
+    copy->indexlist = NIL;
+    return copy;
+}
+
 bool supply(PlannerInfo *root, const Lineage &lineage, Node *expression, VariableStatData *data) {
     if (form_of(exprType(expression)) == Form::None)
         return false;
@@ -80,6 +90,8 @@ bool supply(PlannerInfo *root, const Lineage &lineage, Node *expression, Variabl
     data->statsTuple = heap_copytuple(&row);
     data->freefunc = heap_freetuple;
     data->acl_ok = may_see_all_rows(root, *lineage.table);
+    if (!lineage.functions.empty())
+        data->rel = without_indexes(data->rel);
     return true;
 }
 
