@@ -4,6 +4,11 @@
 
 #include <memory>
 
+extern "C" {
+#include "access/parallel.h"
+#include "access/xact.h"
+}
+
 namespace jsonlake::json_table {
 namespace {
 
@@ -121,9 +126,18 @@ std::optional<Datum> CompiledPath::query_engine(const JsonbView &item, OnBadData
     std::optional<Datum> array;
     const auto run = [&] { array = call_engine(query, document, OnBadData::Raise); };
 
-    if (on_bad_data == OnBadData::Raise)
+    if (on_bad_data == OnBadData::Raise) {
         run();
-    else if (!pg::attempt(pg::Recovery::Unwind, run))
+        return array;
+    }
+    // A leader raises its workers' errors at the engine's checks for interrupts, where they would pass for its own.
+    const bool leads_workers = IsInParallelMode() && !IsParallelWorker();
+    if (leads_workers)
+        HOLD_INTERRUPTS();
+    const bool succeeded = pg::attempt(pg::Recovery::Unwind, run);
+    if (leads_workers)
+        RESUME_INTERRUPTS();
+    if (!succeeded)
         call_engine(query, document, OnBadData::Return); // raises the errors that ON ERROR does not cover
     return array;
 }

@@ -267,6 +267,14 @@ def test_added_columns_and_heap_partitions(db):
     assert all(uses_scan(db, query) for query in queries)
 
 
+def test_on_error_does_not_swallow_the_error_of_a_worker(db):
+    fill(db, 0)
+    query = f"""SELECT {N}::smallint * 30::smallint
+                FROM docs, jsonlake.json_table(data, '$.lines[*] ? (@.q > 2)') t(q int)
+                WHERE document_date = '2024-01-01'"""
+    assert {outcome(db, query, PARALLEL) for _ in range(40)} == {psycopg.errors.NumericValueOutOfRange.sqlstate}
+
+
 def test_a_limit_stops_before_a_failing_row(db):
     fill(db, 0)
     query = f"SELECT _id, 1 / ({N} - 9) FROM docs, {LINES} WHERE 1 / ({N} - 900) < 5 LIMIT 1"
