@@ -7,6 +7,8 @@
 namespace jsonlake::objectstore {
 namespace {
 
+using testing::HasSubstr;
+
 class PieceReader final : public Reader {
 public:
     PieceReader(std::string_view bytes, size_t piece_bytes) : rest_(bytes), piece_bytes_(piece_bytes) {}

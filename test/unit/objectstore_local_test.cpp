@@ -8,6 +8,8 @@
 namespace jsonlake::objectstore {
 namespace {
 
+using testing::ElementsAre;
+
 class LocalFiles : public testing::Test {
 protected:
     void SetUp() override {

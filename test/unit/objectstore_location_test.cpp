@@ -5,6 +5,9 @@
 namespace jsonlake::objectstore {
 namespace {
 
+using testing::HasSubstr;
+using testing::Not;
+
 bool matches(const std::string &pattern, std::string_view path) {
     return Pattern(pattern).matches(path);
 }

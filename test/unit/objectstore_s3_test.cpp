@@ -5,6 +5,8 @@
 namespace jsonlake::objectstore {
 namespace {
 
+using testing::HasSubstr;
+
 // The keys, time and signatures are those of Amazon's examples for Signature Version 4.
 std::string example_authorization(std::string_view key, const Query &query, Headers headers = {}) {
     constexpr std::time_t may_24_2013 = 1369353600;

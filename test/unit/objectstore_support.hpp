@@ -8,10 +8,6 @@
 
 namespace jsonlake::objectstore {
 
-using testing::ElementsAre;
-using testing::HasSubstr;
-using testing::Not;
-
 inline std::string all_text(const Error &error) {
     return error.message + '\n' + error.detail + '\n' + error.hint;
 }

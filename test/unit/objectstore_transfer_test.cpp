@@ -6,6 +6,8 @@
 namespace jsonlake::objectstore {
 namespace {
 
+using testing::HasSubstr;
+using testing::Not;
 using namespace std::chrono_literals;
 using Answer = MockServer::Answer;
 
