@@ -130,14 +130,7 @@ std::optional<Datum> CompiledPath::query_engine(const JsonbView &item, OnBadData
         run();
         return array;
     }
-    // A leader raises its workers' errors at the engine's checks for interrupts, where they would pass for its own.
-    const bool leads_workers = IsInParallelMode() && !IsParallelWorker();
-    if (leads_workers)
-        HOLD_INTERRUPTS();
-    const bool succeeded = pg::attempt(pg::Recovery::Unwind, run);
-    if (leads_workers)
-        RESUME_INTERRUPTS();
-    if (!succeeded)
+    if (!pg::attempt(pg::Recovery::Unwind, run))
         call_engine(query, document, OnBadData::Return); // raises the errors that ON ERROR does not cover
     return array;
 }

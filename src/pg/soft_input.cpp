@@ -29,18 +29,27 @@ bool is_bad_data(int code, Recovery recovery) {
             code != ERRCODE_INSUFFICIENT_PRIVILEGE);
 }
 
-// Returns the error that `function` raised, in the caller's memory context, or null.
+// Returns the error that `function` raised, in the caller's memory context, or null. A parallel worker's error, which
+// the leader raises at any check for interrupts, goes on: it is known by not calling the callbacks of this stack.
 ErrorData *catch_error(void (*function)(void *), void *argument, MemoryContext context) {
     // Raising an error clears these.
     const uint32 interrupt_holdoffs = InterruptHoldoffCount;
     const uint32 cancel_holdoffs = QueryCancelHoldoffCount;
     ErrorData *volatile error = nullptr;
+    volatile bool is_own = false;
+    ErrorContextCallback witness{error_context_stack, [](void *flag) { *static_cast<volatile bool *>(flag) = true; },
+                                 const_cast<bool *>(&is_own)};
 
     MemoryContextSwitchTo(context);
     PG_TRY();
-    { function(argument); }
+    {
+        error_context_stack = &witness;
+        function(argument);
+    }
     PG_CATCH();
     {
+        if (!is_own)
+            PG_RE_THROW();
         MemoryContextSwitchTo(context);
         error = CopyErrorData();
         FlushErrorState();

@@ -26,6 +26,8 @@ constexpr double row_cost = 0.2;
 constexpr double group_cost = 6;
 constexpr double distinct_value_cost = 2;
 
+constexpr double max_group_share = 0.25;
+
 struct Grouping {
     List *clauses;      // of SortGroupClause
     PathTarget *target; // of the final aggregate
@@ -96,11 +98,13 @@ public:
                 (kernel_cost(root_, inputs_) +
                  (columns * row_cost + list_length(choice_.distinct_counts) * distinct_value_cost) * cpu_operator_cost);
         const Cost per_group = cpu_tuple_cost + columns * group_cost * cpu_operator_cost;
-        add_final_paths(rel, make_scan_path(rel, partial, choice_, cost + groups_ * per_group, groups_, 0));
+        // Estimates of groups run high, and aggregating here loses little with many but gains much with few.
+        const double likely = std::min(groups_, clamp_row_est(candidate.rows * max_group_share));
+        add_final_paths(rel, make_scan_path(rel, partial, choice_, cost + likely * per_group, likely, 0));
 
         const int workers = parallel_workers(*candidate.table);
         if (workers > 0 && is_parallel_safe && choice_.distinct_counts == NIL) {
-            const double each = clamp_row_est(std::min(groups_, candidate.rows / parallel_share(workers)));
+            const double each = clamp_row_est(std::min(likely, candidate.rows / parallel_share(workers)));
             double all = each * parallel_share(workers);
             Path *scan = make_scan_path(rel, partial, choice_, cost + all * per_group, each, workers);
             add_final_paths(rel, &create_gather_path(root_, rel, scan, partial, nullptr, &all)->path);

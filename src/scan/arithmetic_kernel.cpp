@@ -211,6 +211,14 @@ Kernel *cast_kernel(Compiler &compiler, const Call &call, Stage &stage) {
         const std::optional<int32> typmod = constant_integer(call, 1);
         return typmod ? varchar_kernel(compiler.kernel(call.argument(0), stage), *typmod) : nullptr;
     }
+    case F_TO_DATE: {
+        // The kernel for dates reads exactly this format, and leaves all else to the function.
+        Node *format = call.argument(1);
+        const bool is_iso = IsA(format, Const) && !castNode(Const, format)->constisnull &&
+                            pg::varlena_bytes(castNode(Const, format)->constvalue) == "YYYY-MM-DD";
+        Kernel *input = is_iso ? compiler.kernel(call.argument(0), stage) : nullptr;
+        return input != nullptr ? parse_kernel(input, DATEOID) : nullptr;
+    }
     case F_NUMERIC_JSONB:
     case F_INT2_JSONB:
     case F_INT4_JSONB:

@@ -60,6 +60,12 @@ bool add_partition(Table &table, const RangeTblEntry *entry, const RelOptInfo *r
     return is_readable;
 }
 
+bool lies_under(const PlannerInfo *root, Index member, Index table) {
+    while (member != table && root->append_rel_array != nullptr && root->append_rel_array[member] != nullptr)
+        member = root->append_rel_array[member]->parent_relid;
+    return member == table;
+}
+
 uint64 fingerprint_of(const Table &table) {
     const std::span<const std::byte> oids = std::as_bytes(table.source.partitions);
     return segment::StringHash()({reinterpret_cast<const char *>(oids.data()), oids.size()}) +
@@ -126,8 +132,7 @@ const Table *describe_table(PlannerInfo *root, RelOptInfo *rel) {
     const auto days = pg::allocate_array<collection::DayRange>(root->simple_rel_array_size);
     for (int i = 1; i < root->simple_rel_array_size; ++i) {
         RelOptInfo *member = root->simple_rel_array[i];
-        const bool is_leaf =
-            member != nullptr && (entry->inh ? bms_equal(member->top_parent_relids, rel->relids) : member == rel);
+        const bool is_leaf = member != nullptr && lies_under(root, i, rel->relid);
         if (is_leaf && !IS_DUMMY_REL(member) && !add_partition(table, root->simple_rte_array[i], member, oids, days))
             return nullptr;
     }

@@ -44,11 +44,15 @@ void meet_relation(PlannerInfo *root, Oid oid, RelOptInfo *rel) {
     Relation relation = table_open(oid, NoLock);
     if (collection::uses_access_method(relation))
         correct_size(relation, rel);
-    const bool may_scan = column_scan != scan_off && rel->reloptkind == RELOPT_BASEREL && rel->fdw_private == nullptr;
+    // Or a branch of UNION ALL, but not a partition, which is read with its parent.
+    const bool is_base = rel->reloptkind == RELOPT_BASEREL;
+    const bool is_whole = is_base || !OidIsValid(root->append_rel_array[rel->relid]->parent_reloid);
+    const bool may_scan = column_scan != scan_off && is_whole && rel->fdw_private == nullptr;
     if (const AttrNumber column = may_scan ? scanned_column(relation) : InvalidAttrNumber;
         column != InvalidAttrNumber) {
         Notes::of(rel);
-        if (root->rowMarks == NIL && (root->parse->commandType == CMD_SELECT || root->parse->commandType == CMD_INSERT))
+        if (is_base && root->rowMarks == NIL &&
+            (root->parse->commandType == CMD_SELECT || root->parse->commandType == CMD_INSERT))
             hoist_paths(root, relation, rel->relid, column);
     }
     table_close(relation, NoLock);

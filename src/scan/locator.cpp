@@ -124,8 +124,8 @@ Locator::Matches Locator::follow(uint32 position) {
     const uint32 index = locate().indexes[position];
     if (index == absent)
         return {};
-    if (index != elsewhere)
-        return {1, false, segment::Value(*binding().node, index)};
+    if (segment::Node *node = binding().node; node != nullptr && index != elsewhere)
+        return {1, false, segment::Value(*node, index)};
 
     Matches matches;
     if (const std::optional<segment::Value> item = items_.at(position))

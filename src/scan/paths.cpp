@@ -119,11 +119,10 @@ const char *find_obstacle(const Candidate &candidate) {
     return find_obstacle(candidate, pg::as_node(candidate.outputs));
 }
 
-void add_row_paths(PlannerInfo *root, RelOptInfo *rel, const Candidate &made) {
+void add_row_paths(RelOptInfo *rel, const Candidate &made) {
     const Candidate *candidate = Notes::of(rel).candidate = new (palloc(sizeof made)) Candidate(made);
     const Table &table = *candidate->table;
-    Cost per_row = cpu_tuple_cost / 2 + list_length(candidate->outputs) * cpu_operator_cost / 2 +
-                   kernel_cost(root, candidate->outputs);
+    const Cost per_row = cpu_tuple_cost / 2 + list_length(candidate->outputs) * cpu_operator_cost;
     Cost cost = candidate->cost;
     for (Node *output : pg::each<Node>(candidate->outputs))
         if (IsA(output, Var) && reads_document(table, output))
@@ -251,10 +250,10 @@ void add_table_paths(PlannerInfo *root, RelOptInfo *rel) {
     }
     if (is_required)
         rel->pathlist = rel->partial_pathlist = NIL;
-    add_row_paths(root, rel, candidate);
+    add_row_paths(rel, candidate);
 
     // For a partitioned table that is all of a query's FROM, core would throw these paths away and append its own.
-    if (bms_membership(root->all_baserels) == BMS_SINGLETON)
+    if (bms_equal(root->all_baserels, rel->relids))
         Notes::of(rel).hidden_scheme = std::exchange(rel->part_scheme, nullptr);
 }
 
@@ -332,7 +331,7 @@ void add_join_paths(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelO
     if (!function.is_outer)
         join->rows = clamp_row_est(join->rows * added->items * added->share / inner->rows);
     candidate.rows = join->rows;
-    add_row_paths(root, join, candidate);
+    add_row_paths(join, candidate);
 }
 
 } // namespace jsonlake::scan

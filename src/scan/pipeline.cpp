@@ -106,7 +106,8 @@ void Pipeline::add_condition(const Condition &condition, const Source &source) {
             return uint64{ItemPointerGetBlockNumberNoCheck(&row)} << 16 | row.ip_posid;
         };
         std::ranges::sort(rows_, {}, key);
-        rows_.erase(std::ranges::unique(rows_, {}, key).begin(), rows_.end());
+        const auto is_same = [&](const ItemPointerData &a, const ItemPointerData &b) { return key(a) == key(b); };
+        rows_.erase(std::unique(rows_.begin(), rows_.end(), is_same), rows_.end());
         return;
     }
 

@@ -100,20 +100,20 @@ const Lineage *known_lineage(const RelOptInfo *rel) {
     return notes != nullptr ? notes->lineage : nullptr;
 }
 
-// Collects the expressions that are computed from the relation's jsonb alone. Returns whether `node` is one, or a
+// Collects the expressions that are computed from the relation's columns alone. Returns whether `node` is one, or a
 // constant.
 bool collect(Node *node, Index range_index, List *&found) {
     if (IsA(node, Var))
-        return static_cast<Index>(castNode(Var, node)->varno) == range_index &&
-               castNode(Var, node)->vartype == JSONBOID;
+        return castNode(Var, node)->varlevelsup == 0 && static_cast<Index>(castNode(Var, node)->varno) == range_index &&
+               castNode(Var, node)->varattno > 0;
     bool is_pure = !IsA(node, Param) && !IsA(node, SubPlan) && !IsA(node, Aggref) && !IsA(node, WindowFunc) &&
                    !IsA(node, CaseTestExpr);
     pg::any_child(node, [&](Node *child) {
         is_pure &= collect(child, range_index, found);
         return false;
     });
-    const bool is_value = IsA(node, OpExpr) || IsA(node, FuncExpr) || IsA(node, CoerceViaIO) ||
-                          IsA(node, PlaceHolderVar)
+    const bool is_value = IsA(node, OpExpr) || IsA(node, FuncExpr) || IsA(node, CoerceViaIO) || IsA(node, CaseExpr) ||
+                          IsA(node, CoalesceExpr) || IsA(node, PlaceHolderVar)
 #if PG_VERSION_NUM >= 170000
                           || IsA(node, JsonExpr)
 #endif

@@ -15,7 +15,7 @@ double total_rows(const Lineage &lineage);
 // For a function: how many rows it gives for each of its parent's.
 double items_per_row(const Lineage &function);
 
-// Makes the planner ask index_statistics about the expressions that the query computes from this relation's jsonb.
+// Makes the planner ask index_statistics about the expressions that the query computes from this relation.
 void offer_expression_statistics(PlannerInfo *root, RelOptInfo *rel);
 
 // As get_relation_stats_hook and get_index_stats_hook.

@@ -126,7 +126,7 @@ private:
         const uint32 index = indexes_[row];
         if (index == segment::absent)
             return result_.set(row, reading_.missing_is_null ? status::null : status::unusual);
-        if (index == elsewhere)
+        if (index == elsewhere || node_ == nullptr)
             return follow_row(row);
         if (!converter_.convert(segment::Value(*node_, index).item(), result_, row))
             result_.set(row, status::unusual);

@@ -75,11 +75,10 @@ void Vector::set_datum(uint32 row, Oid type, NullableDatum datum) {
         return;
     }
     const char *bytes = DatumGetPointer(datum.value);
-    if (form == Form::None || VARATT_IS_EXTERNAL(bytes) || VARATT_IS_COMPRESSED(bytes))
-        set(row, status::unusual);
-    else if (form == Form::Text)
+    const bool is_plain = form != Form::None && !VARATT_IS_EXTERNAL(bytes) && !VARATT_IS_COMPRESSED(bytes);
+    if (is_plain && form == Form::Text)
         texts[row] = {VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes)};
-    else if (const auto number = json::to_decimal(bytes))
+    else if (const auto number = is_plain ? json::to_decimal(bytes) : std::nullopt)
         set(row, *number);
     else
         set(row, status::unusual);
