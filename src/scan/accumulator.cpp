@@ -14,6 +14,7 @@ extern "C" {
 #include "utils/fmgrprotos.h"
 #include "utils/numeric.h"
 #include "utils/syscache.h"
+#include "utils/timestamp.h"
 }
 
 namespace jsonlake::scan {
@@ -76,6 +77,13 @@ void for_each_value(Operand &argument, Rows rows, const OnPresent &on_present, c
         else if (const NullableDatum value = argument.value(position); !value.isnull)
             on_datum(value.value, position);
     }
+}
+
+template <class OnDatum>
+void for_each_datum(Operand &argument, Rows rows, json::Bytes &scratch, const OnDatum &on_datum) {
+    for_each_value(
+        argument, rows,
+        [&](const Vector &vector, uint32 position) { on_datum(vector.datum(position, scratch), position); }, on_datum);
 }
 
 class Count final : public Accumulating<int64> {
@@ -218,6 +226,53 @@ private:
     json::Buffer<ExactSum> squares_;
 };
 
+#if PG_VERSION_NUM >= 170000
+struct IntervalState {
+    Interval finite_sum{};
+    int64 finite = 0;
+    int64 positive_infinite = 0;
+    int64 negative_infinite = 0;
+};
+
+// sum and avg of intervals, whose state is an ordinary value only before PostgreSQL 17.
+class IntervalSum final : public Accumulating<IntervalState> {
+public:
+    explicit IntervalSum(Operand &argument) : argument_(argument) {}
+
+    void add(Rows rows, const Array<uint32> &groups) override {
+        for_each_datum(argument_, rows, scratch_, [&](Datum value, uint32 position) {
+            IntervalState &state = states_[groups[position]];
+            const Interval *interval = DatumGetIntervalP(value);
+            if (INTERVAL_NOT_FINITE(interval)) {
+                ++(INTERVAL_IS_NOEND(interval) ? state.positive_infinite : state.negative_infinite);
+                return;
+            }
+            state.finite_sum =
+                *DatumGetIntervalP(DirectFunctionCall2(interval_pl, IntervalPGetDatum(&state.finite_sum), value));
+            ++state.finite;
+        });
+    }
+
+    NullableDatum partial_state(uint32 group) override {
+        static_assert(PG_VERSION_NUM < 190000, "check that interval_avg_serialize still writes these fields");
+        const IntervalState &state = states_[group];
+        StringInfoData bytes;
+        pq_begintypsend(&bytes);
+        pq_sendint64(&bytes, state.finite);
+        pq_sendint64(&bytes, state.finite_sum.time);
+        pq_sendint32(&bytes, state.finite_sum.day);
+        pq_sendint32(&bytes, state.finite_sum.month);
+        pq_sendint64(&bytes, state.positive_infinite);
+        pq_sendint64(&bytes, state.negative_infinite);
+        return {PointerGetDatum(pq_endtypsend(&bytes)), false};
+    }
+
+private:
+    Operand &argument_;
+    json::Bytes scratch_;
+};
+#endif
+
 struct AnyState {
     NullableDatum value{0, true};
 };
@@ -241,11 +296,8 @@ public:
     }
 
     void add(Rows rows, const Array<uint32> &groups) override {
-        const auto add_datum = [&](Datum value, uint32 position) { advance(groups[position], value); };
-        for_each_value(
-            argument_, rows,
-            [&](const Vector &vector, uint32 position) { add_datum(vector.datum(position, scratch_), position); },
-            add_datum);
+        for_each_datum(argument_, rows, scratch_,
+                       [&](Datum value, uint32 position) { advance(groups[position], value); });
     }
 
     NullableDatum partial_state(uint32 group) override {
@@ -343,6 +395,10 @@ bool can_accumulate(const Aggref *aggregate) {
     const Definition definition = look_up(aggregate);
     if (aggregate->aggdistinct != NIL || list_length(aggregate->args) != 1 || !OidIsValid(definition.combination))
         return false;
+#if PG_VERSION_NUM >= 170000
+    if (definition.serialization == F_INTERVAL_AVG_SERIALIZE)
+        return true;
+#endif
     // The transition function is called as a plain function, with no expression that says what its types are.
     const Oid type = exprType(pg::as_node(linitial_node(TargetEntry, aggregate->args)->expr));
     return sum_layout(definition) || (aggregate->aggtranstype != INTERNALOID && func_strict(definition.transition) &&
@@ -357,6 +413,10 @@ Accumulator *make_accumulator(const Aggref *aggregate, Operand *argument) {
         return make<Sum>(*argument, *layout,
                          definition.serialization == F_NUMERIC_SERIALIZE ||
                              definition.serialization == F_NUMERIC_POLY_SERIALIZE);
+#if PG_VERSION_NUM >= 170000
+    if (definition.serialization == F_INTERVAL_AVG_SERIALIZE)
+        return make<IntervalSum>(*argument);
+#endif
 
     const std::string_view name = get_func_name(aggregate->aggfnoid);
     const Form form = form_of(argument->type());
