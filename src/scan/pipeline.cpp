@@ -82,7 +82,7 @@ void Pipeline::add_function(const Function &function, bool is_sample) {
 
     Branch &branch = add_branch(add_stage(function.is_outer, is_sample), *place, unnesting->kind, nullptr);
     AttrNumber attribute = 1;
-    if (unnesting->kind != Unnesting::Kind::Recordset) {
+    if (!Unnesting::gives_records(unnesting->kind)) {
         const bool is_text = unnesting->kind == Unnesting::Kind::ElementsText;
         compiler_.define(function.range_index, attribute++,
                          {is_text ? ColumnKind::ElementText : ColumnKind::Element, &branch});

@@ -250,13 +250,15 @@ std::optional<Unnesting> parse_unnesting(Node *call) {
         unnesting.kind = Unnesting::Kind::Elements;
     else if (expression->funcid == F_JSONB_ARRAY_ELEMENTS_TEXT)
         unnesting.kind = Unnesting::Kind::ElementsText;
+    else if (expression->funcid == F_JSONB_TO_RECORD)
+        unnesting.kind = Unnesting::Kind::Record;
     else if (expression->funcid == F_JSONB_TO_RECORDSET)
         unnesting.kind = Unnesting::Kind::Recordset;
     else if (!pg::is_own_function(expression->funcid, "jsonlake_json_table"))
         return std::nullopt;
 
     const std::optional<Access> source = parse_place(linitial(expression->args));
-    if (!source || (unnesting.kind == Unnesting::Kind::Recordset && has_domain(function->funccoltypes)))
+    if (!source || (Unnesting::gives_records(unnesting.kind) && has_domain(function->funccoltypes)))
         return std::nullopt;
     unnesting.source = *source;
     if (function->funccolnames != NIL)

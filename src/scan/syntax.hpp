@@ -41,12 +41,15 @@ struct Unnesting {
         Table,        // json_table and JSON_TABLE
         Elements,     // jsonb_array_elements
         ElementsText, // jsonb_array_elements_text
+        Record,       // jsonb_to_record
         Recordset,    // jsonb_to_recordset
     };
 
+    static bool gives_records(Kind of) { return of == Kind::Record || of == Kind::Recordset; }
+
     Kind kind;
     Access source;
-    TupleDesc columns;        // Table and Recordset
+    TupleDesc columns;        // Table, Record and Recordset
     json_table::Table *table; // Table
 };
 

@@ -5,6 +5,10 @@
 
 #include <numeric>
 
+extern "C" {
+#include "utils/fmgrprotos.h"
+}
+
 namespace jsonlake::scan {
 
 using json::Kind;
@@ -14,8 +18,9 @@ using segment::Value;
 
 Branch::Branch(Stage &of, Locator &place, Unnesting::Kind kind, json_table::Level *level)
     : Items(of), place_(place), kind_(kind), level_(level), locator_(*this), others_(max_rows) {
-    const json::Path all_elements{{Step::Selector::AllElements, Step::Mode::Strict}};
-    const json::Path *path = level != nullptr ? level->simple_path() : &all_elements;
+    const json::Path implied =
+        kind == Unnesting::Kind::Record ? json::Path{} : json::Path{{Step::Selector::AllElements, Step::Mode::Strict}};
+    const json::Path *path = level != nullptr ? level->simple_path() : &implied;
     if (path == nullptr) {
         leading_members_ = pg::leading_members(level->jsonpath());
         return;
@@ -43,6 +48,19 @@ const char *Branch::open_array(const Value &array) {
     return nullptr;
 }
 
+const char *Branch::open_record(const std::optional<Value> &object) {
+    // The function returns no set, so a null gives a row of nulls, as an empty object does.
+    if (!object)
+        found_.emplace_back(pg::jsonb_view(DirectFunctionCall1(jsonb_build_object_noargs, 0)));
+    else if (object->kind() == Kind::Object)
+        found_.push_back(*object);
+    else
+        return object->kind() == Kind::Array ? "cannot call populate_composite on an array"
+                                             : "cannot call populate_composite on a scalar";
+    end_ = 1;
+    return nullptr;
+}
+
 void Branch::follow_row_path(const Value &from) {
     if (const json::Path *path = level_->simple_path()) {
         if (!json::follow(from, *path, [this](const Value &item) { found_.push_back(item); }))
@@ -60,11 +78,12 @@ const char *Branch::open(uint32 position) {
     if (origin != nullptr) {
         Locator &located = array_ != nullptr ? *array_ : *origin;
         const uint32 index = located.locate().indexes[position];
-        if (index == segment::absent)
+        if (index == segment::absent && kind_ != Unnesting::Kind::Record)
             return nullptr;
         segment::Node *const holder = located.binding().node;
-        is_range_ = index != elsewhere && (array_ == nullptr || holder->tag(index) == Tag::Array) &&
-                    (kind_ != Unnesting::Kind::Recordset || node->has_only({Tag::Object}));
+        is_range_ = index != segment::absent && index != elsewhere &&
+                    (array_ == nullptr || holder->tag(index) == Tag::Array) &&
+                    (!Unnesting::gives_records(kind_) || node->has_only({Tag::Object}));
         if (is_range_) {
             std::tie(next_, end_) =
                 array_ != nullptr ? holder->element_range(holder->rank(index)) : std::pair(index, index + 1);
@@ -74,7 +93,10 @@ const char *Branch::open(uint32 position) {
 
     is_range_ = false;
     found_.clear();
-    if (const std::optional<Value> from = place_.follow(position).first) {
+    const std::optional<Value> from = place_.follow(position).first;
+    if (kind_ == Unnesting::Kind::Record)
+        return open_record(from);
+    if (from) {
         if (level_ != nullptr)
             follow_row_path(*from);
         else if (const char *problem = open_array(*from))
@@ -108,10 +130,13 @@ void Branch::emit(uint32 id, uint32 count) {
 bool Branch::may_raise_in_segment() {
     if (level_ != nullptr)
         return false;
-    const auto [array, is_exact] = place_.binding();
-    return !is_exact ||
-           (array != nullptr && (!array->has_only({Tag::Array}) ||
-                                 (kind_ == Unnesting::Kind::Recordset && !array->elements()->has_only({Tag::Object}))));
+    const auto [source, is_exact] = place_.binding();
+    if (!is_exact || source == nullptr)
+        return !is_exact;
+    if (kind_ == Unnesting::Kind::Record)
+        return !source->has_only({Tag::Object});
+    return !source->has_only({Tag::Array}) ||
+           (kind_ == Unnesting::Kind::Recordset && !source->elements()->has_only({Tag::Object}));
 }
 
 bool UnnestStage::may_raise_in_segment() const {

@@ -27,6 +27,7 @@ private:
     // Finds the items for a row of the place's stage. Returns the error to raise instead, if there is one.
     const char *open(uint32 position);
     const char *open_array(const segment::Value &array);
+    const char *open_record(const std::optional<segment::Value> &object);
     void follow_row_path(const segment::Value &from);
     bool may_raise_in_segment();
 

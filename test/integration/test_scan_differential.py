@@ -130,6 +130,22 @@ TEXT_ARRAYS = ["'{}'", "'{red,NULL}'", "NULL", "'{{red},{blue}}'"]
 CHOSEN_QUERIES = [
     *(f"SELECT t.* FROM docs, jsonb_to_recordset(data -> 'lines') t({field})" for field in RECORD_FIELDS),
     *(
+        f"SELECT t.* FROM docs {join.format(call=f'jsonb_to_record({source})', fields='_id text, n int, word text')}"
+        for source in ["data", "data -> 'none'", "data -> 'lines'", "data -> 'lines' -> 0", "data -> 'word'"]
+        for join in [
+            ", {call} t({fields})",
+            ", ROWS FROM ({call} AS ({fields})) WITH ORDINALITY t",
+            "LEFT JOIN {call} t({fields}) ON t.word > 'm'",
+        ]
+    ),
+    *(
+        f"""SELECT {WORD}, sum(span), avg(span), avg(span) FILTER (WHERE {N} < 0) FROM docs, LATERAL (SELECT
+            CASE WHEN {N} = 1300 THEN (SELECT {odd}) ELSE {N} * interval '1 month 2 days 3.5 seconds' END) s(span)
+            GROUP BY 1"""
+        for odd in ["NULL::interval", "interval 'infinity'", "interval '-infinity'"]
+    ),
+    "SELECT t.* FROM docs, jsonb_array_elements(data -> 'lines') line, jsonb_to_record(line) t(q int, odd jsonb)",
+    *(
         f"SELECT count(*) FROM docs WHERE {WORD} {test} ({array}::text[])"
         for test in ("= ANY", "<> ALL")
         for array in TEXT_ARRAYS
