@@ -132,7 +132,8 @@ const Table *describe_table(PlannerInfo *root, RelOptInfo *rel) {
     const auto days = pg::allocate_array<collection::DayRange>(root->simple_rel_array_size);
     for (int i = 1; i < root->simple_rel_array_size; ++i) {
         RelOptInfo *member = root->simple_rel_array[i];
-        const bool is_leaf = member != nullptr && lies_under(root, i, rel->relid);
+        // An inheritance parent's own rows come again as those of its first child.
+        const bool is_leaf = member != nullptr && lies_under(root, i, rel->relid) && !root->simple_rte_array[i]->inh;
         if (is_leaf && !IS_DUMMY_REL(member) && !add_partition(table, root->simple_rte_array[i], member, oids, days))
             return nullptr;
     }

@@ -12,23 +12,6 @@ extern "C" {
 namespace jsonlake::scan {
 namespace {
 
-// Such as $1::integer, or a subquery that runs when its value is first needed.
-bool has_fallible_constant(Node *node) {
-    return pg::any_node(node, [](Node *part) {
-        const bool is_given =
-            IsA(part, Const) || (IsA(part, Param) && castNode(Param, part)->paramkind == PARAM_EXTERN);
-        return !is_given && !IsA(part, List) && !IsA(part, CaseWhen) && !contain_var_clause(part);
-    });
-}
-
-// Inner arms would be chosen by rows that never reach this one.
-bool chooses_fallible_constant(Node *node) {
-    return pg::any_node(node, [](Node *part) {
-        const bool has_arms = IsA(part, CaseExpr) || IsA(part, CoalesceExpr) || is_andclause(part) || is_orclause(part);
-        return has_arms && contain_var_clause(part) && has_fallible_constant(part);
-    });
-}
-
 struct Arms {
     std::vector<Kernel *> kernels;
     bool guard_constants = false; // whether any but the first has a fallible constant
@@ -64,6 +47,7 @@ public:
         auto *node = static_cast<Node *>(expression);
         const bool is_guarded = !arms_.kernels.empty() && has_fallible_constant(node);
         arms_.guard_constants |= is_guarded;
+        // Inner arms would be chosen by rows that never reach this one.
         arms_.kernels.push_back(is_guarded && chooses_fallible_constant(node) ? nullptr
                                                                               : compiler_.kernel(node, stage_));
     }

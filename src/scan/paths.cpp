@@ -116,7 +116,9 @@ const char *find_obstacle(const Candidate &candidate) {
         if (const char *obstacle =
                 listed_rows(condition.expression) == 0 ? find_obstacle(candidate, condition.expression) : nullptr)
             return obstacle;
-    return find_obstacle(candidate, pg::as_node(candidate.outputs));
+    if (const char *obstacle = find_obstacle(candidate, pg::as_node(candidate.outputs)))
+        return obstacle;
+    return contain_subplans(pg::as_node(candidate.outputs)) ? "A branch of UNION ALL selects a subquery." : nullptr;
 }
 
 void add_row_paths(RelOptInfo *rel, const Candidate &made) {

@@ -74,6 +74,9 @@ bool supply(PlannerInfo *root, const Lineage &lineage, Node *expression, Variabl
     if (form_of(exprType(expression)) == Form::None)
         return false;
     expression = without_placeholders(expression);
+    // The sample holds rows that the query never sees, and those must not raise an error.
+    if (chooses_fallible_constant(expression))
+        return false;
     const double rows = total_rows(lineage);
     const std::string_view bytes =
         cache.get(lineage.fingerprint ^ segment::StringHash()(nodeToString(expression)), [&] {

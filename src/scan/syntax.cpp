@@ -4,6 +4,7 @@
 #include "pg/catalog.hpp"
 #include "pg/list.hpp"
 #include "pg/memory.hpp"
+#include "pg/tree.hpp"
 
 #include <climits>
 
@@ -200,6 +201,21 @@ bool has_domain(const List *types) {
 // A subquery's volatility cannot be seen from here.
 bool varies_by_itself(Node *expression) {
     return contain_volatile_functions(expression) || contain_subplans(expression);
+}
+
+bool has_fallible_constant(Node *node) {
+    return pg::any_node(node, [](Node *part) {
+        const bool is_given =
+            IsA(part, Const) || (IsA(part, Param) && castNode(Param, part)->paramkind == PARAM_EXTERN);
+        return !is_given && !IsA(part, List) && !IsA(part, CaseWhen) && !contain_var_clause(part);
+    });
+}
+
+bool chooses_fallible_constant(Node *node) {
+    return pg::any_node(node, [](Node *part) {
+        const bool has_arms = IsA(part, CaseExpr) || IsA(part, CoalesceExpr) || is_andclause(part) || is_orclause(part);
+        return has_arms && contain_var_clause(part) && has_fallible_constant(part);
+    });
 }
 
 Node *bare(Node *expression) {

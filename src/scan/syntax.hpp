@@ -59,6 +59,12 @@ std::optional<Unnesting> parse_unnesting(Node *call);
 // Whether two evaluations for one row may differ.
 bool varies_by_itself(Node *expression);
 
+// Such as $1::integer, or a subquery that runs when its value is first needed.
+bool has_fallible_constant(Node *node);
+
+// Whether a row's values decide if such a constant is evaluated, as in an arm of CASE.
+bool chooses_fallible_constant(Node *node);
+
 // Looks through placeholders, and casts that change no bytes.
 Node *bare(Node *expression);
 

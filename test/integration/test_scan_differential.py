@@ -206,6 +206,10 @@ CHOSEN_QUERIES = [
     """SELECT _id, l ->> 'q', tag FROM docs LEFT JOIN jsonb_array_elements(data -> 'lines') l ON l ? 'q'
         LEFT JOIN jsonb_array_elements(l -> 'tags') tag ON tag <> '\"red\"'""",
     f"WITH RECURSIVE r(i) AS (SELECT 0 UNION ALL SELECT {N} + 1 FROM r, docs WHERE {N} = i AND i < 5) TABLE r",
+    f"SELECT {WORD} IN (SELECT word FROM words WHERE id < 3) FROM docs UNION ALL SELECT false",
+    # Only rows that the filter removes reach the failing arm, but the planner's sample holds them.
+    f"""SELECT CASE WHEN {N} > 9 THEN current_setting('timezone')::int ELSE 1 END, count(*)
+        FROM docs WHERE {N} <= 9 GROUP BY 1""",
     f"SELECT sum(n) FROM (SELECT {N} FROM docs UNION ALL SELECT q FROM docs, {LINES}) g(n)",
     "SELECT count(*) FROM docs, jsonb_array_elements(data -> 'lines') l WHERE (l ->> 'price')::numeric > 1e9",
     f"SELECT md5(d::text), t FROM docs d, {LINES} WHERE {N} < 9",
@@ -217,6 +221,13 @@ def test_chosen_queries(db, settings):
     fill(db, 0)
     db.execute("CREATE DOMAIN required AS int NOT NULL")
     assert_none(difference(db, query, settings) for query in CHOSEN_QUERIES)
+
+
+def test_an_inheritance_parent_s_rows_come_once(db):
+    fill(db, 0)
+    db.execute("ALTER TABLE docs DETACH PARTITION docs_20240101; CREATE TABLE heir () INHERITS (docs_20240101)")
+    query = f"SELECT count({N}) FROM docs_20240101"
+    assert outcome(db, query, WAYS["on"]) == outcome(db, query, WAYS["off"])
 
 
 def test_generic_plans_take_each_execution_s_parameters(db):
