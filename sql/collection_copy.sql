@@ -91,5 +91,11 @@ COPY c (data) FROM stdin;
 RESET ROLE;
 SELECT _id FROM c WHERE document_date = '2024-02-01';
 
+-- A rule's action would need the rows a second time.
+CREATE RULE noted AS ON INSERT TO c DO ALSO NOTIFY inserted;
+\copy c FROM '/dev/null'
+ALTER TABLE c DISABLE RULE noted;
+\copy c FROM '/dev/null'
+
 DROP SCHEMA copying CASCADE;
 DROP ROLE regress_copier;

@@ -85,6 +85,18 @@ RESET ROLE;
 SET jsonlake.max_new_partitions = 2;
 INSERT INTO owned (data) SELECT jsonb_build_object('day', date '2025-01-01' + n) FROM generate_series(1, 3) n;
 
+-- New days take the collection's replica identity, whether a worker makes them or the writer does.
+SELECT jsonlake.create_collection('keyless', '$.day', primary_key => false);
+CREATE UNIQUE INDEX keyless_identity ON keyless (document_date, _id);
+ALTER TABLE keyless REPLICA IDENTITY USING INDEX keyless_identity;
+INSERT INTO keyless (data) VALUES ('{"day": "2025-01-01"}');
+BEGIN;
+LOCK keyless;
+INSERT INTO keyless (data) VALUES ('{"day": "2025-01-02"}');
+COMMIT;
+SELECT indrelid::regclass FROM pg_index
+WHERE indisreplident AND indrelid IN (SELECT relid FROM pg_partition_tree('keyless')) ORDER BY indrelid::regclass::text;
+
 DROP SCHEMA options CASCADE;
 DROP OWNED BY regress_owner;
 DROP ROLE regress_owner, regress_writer;

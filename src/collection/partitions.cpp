@@ -11,6 +11,7 @@
 extern "C" {
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/partition.h"
 #include "commands/defrem.h"
 #include "commands/tablespace.h"
 #include "partitioning/partbounds.h"
@@ -78,6 +79,17 @@ void execute_on_open_table(Relation table, const char *sql) {
     CommandCounterIncrement();
 }
 
+void inherit_replica_index(Relation table, Oid partition_id) {
+    const Oid index = RelationGetReplicaIndex(table);
+    if (!OidIsValid(index))
+        return;
+    Relation partition = table_open(partition_id, NoLock);
+    const Oid own_index = index_get_partition(partition, index);
+    table_close(partition, NoLock);
+    pg::execute(psprintf("ALTER TABLE %s REPLICA IDENTITY USING INDEX %s", pg::qualified_name(partition_id),
+                         quote_identifier(get_rel_name(own_index))));
+}
+
 // CREATE TABLE ... PARTITION OF would lock readers out.
 void create_and_attach(Relation table, const NewPartition &partition) {
     const Date first(partition.range.first);
@@ -101,6 +113,8 @@ void create_and_attach(Relation table, const NewPartition &partition) {
             pg::execute(psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", name));
         execute_on_open_table(table, psprintf("ALTER TABLE %s ATTACH PARTITION %s FOR VALUES FROM ('%s') TO ('%s')",
                                               parent, name, first.iso(), Date(partition.range.end).iso()));
+        if (table->rd_rel->relreplident == REPLICA_IDENTITY_INDEX)
+            inherit_replica_index(table, find_partition(table, partition.range.first));
     });
 }
 

@@ -7,6 +7,7 @@
 extern "C" {
 #include "access/htup_details.h"
 #include "funcapi.h"
+#include "rewrite/rewriteDefine.h"
 }
 
 namespace jsonlake::collection {
@@ -38,9 +39,22 @@ Datum streamed_rows(FunctionCallInfo fcinfo) {
     SRF_RETURN_NEXT(call, HeapTupleGetDatum(row));
 }
 
+// Each action of a rule would read the rows again.
+void refuse_insert_rules(Relation table) {
+    if (table->rd_rules == nullptr)
+        return;
+    for (const RewriteRule *rule : std::span(table->rd_rules->rules, table->rd_rules->numLocks))
+        if (rule->event == CMD_INSERT && rule->enabled != RULE_DISABLED)
+            ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                    errmsg("cannot copy or load into \"%s\" because it has a rule on INSERT",
+                           RelationGetRelationName(table)),
+                    errhint("Use a trigger in place of the rule, or disable the rule."));
+}
+
 } // namespace
 
 uint64 insert_stream(Relation table, const List *columns, RowStream &rows) {
+    refuse_insert_rules(table);
     StringInfo names = makeStringInfo();
     StringInfo fields = makeStringInfo();
     for (int i = 0; i < list_length(columns); ++i) {
