@@ -76,7 +76,8 @@ def test_documents_read_back_as_jsonb(db, generate, request, data_set, percent):
     workload.create_model(db, day)
     load_from("files", day, db, request)
 
-    db.execute("CREATE UNLOGGED TABLE input (data jsonb COMPRESSION lz4)")
+    # Uncompressed, because pglz is slow and not every server has lz4.
+    db.execute("CREATE UNLOGGED TABLE input (data jsonb); ALTER TABLE input ALTER data SET STORAGE EXTERNAL")
     with db.cursor().copy("COPY input FROM STDIN") as writer:
         for document in day.documents():
             writer.write_row([document])
