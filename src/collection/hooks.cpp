@@ -30,10 +30,6 @@ ExecutorFinish_hook_type next_executor_finish;
 ExecutorEnd_hook_type next_executor_end;
 ProcessUtility_hook_type next_process_utility;
 
-bool writes(const QueryDesc *query) {
-    return query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE;
-}
-
 void executor_start(QueryDesc *query, int flags) {
     // Parallel workers cannot see what a statement around this one has pending.
     if (query->plannedstmt->parallelModeNeeded && !IsInParallelMode())
@@ -105,6 +101,10 @@ void on_subtransaction(SubXactEvent event, SubTransactionId /*id*/, SubTransacti
 }
 
 } // namespace
+
+bool writes(const QueryDesc *query) {
+    return query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE;
+}
 
 void initialize() {
     is_preloaded = process_shared_preload_libraries_in_progress;

@@ -93,9 +93,7 @@ std::span<const Definition> derive_definitions(Relation collection) {
 pg::RelationCache<std::span<const Definition>> definitions_cache(derive_definitions, true);
 
 Datum refuse_write(FunctionCallInfo fcinfo) {
-    if (!CALLED_AS_TRIGGER(fcinfo))
-        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-                errmsg("function must be called as a trigger"));
+    require_trigger_call(fcinfo);
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
             errmsg("cannot change materialized view \"%s\"",
                    RelationGetRelationName(reinterpret_cast<TriggerData *>(fcinfo->context)->tg_relation)),
@@ -138,6 +136,12 @@ bool is_materialized(Oid view) {
         if (get_rel_relkind(list_nth_oid(relations, i)) == RELKIND_PARTITIONED_TABLE)
             return true;
     return false;
+}
+
+void require_trigger_call(FunctionCallInfo fcinfo) {
+    if (!CALLED_AS_TRIGGER(fcinfo))
+        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+                errmsg("function must be called as a trigger"));
 }
 
 void require_followable(Oid partition) {

@@ -27,6 +27,8 @@ bool is_materialized(Oid view);
 // Checks a definition that has just been made or restored, and makes its table depend on its views.
 void adopt_definition(const Definition &definition);
 
+void require_trigger_call(FunctionCallInfo fcinfo);
+
 // Raises an error unless the changes of this partition can be followed, and it matches a partition of the views.
 void require_followable(Oid partition);
 

@@ -1,6 +1,7 @@
 #include "materialize/hooks.hpp"
 
 #include "collection/access_method.hpp"
+#include "collection/hooks.hpp"
 #include "collection/partitions.hpp"
 #include "collection/settings.hpp"
 #include "materialize/change_log.hpp"
@@ -30,8 +31,7 @@ object_access_hook_type next_object_access;
 // For a write straight to a partition, or one with triggers off.
 void executor_finish(QueryDesc *query) {
     next_executor_finish(query);
-    if ((query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE) &&
-        has_changes_since(query->estate->es_output_cid))
+    if (collection::writes(query) && has_changes_since(query->estate->es_output_cid))
         refresh_changed();
 }
 

@@ -178,9 +178,7 @@ Changes take_sorted_changes() {
 }
 
 Datum refresh_trigger(FunctionCallInfo fcinfo) {
-    if (!CALLED_AS_TRIGGER(fcinfo))
-        ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-                errmsg("function must be called as a trigger"));
+    require_trigger_call(fcinfo);
     refresh_changed();
     return PointerGetDatum(nullptr);
 }
