@@ -231,13 +231,11 @@ std::optional<Day> to_day(chrono::sys_days day) {
 }
 
 std::optional<Decimal> to_number(const Item &value) {
-    if (value.kind == Kind::Decimal)
-        return value.decimal();
-    if (value.kind == Kind::Numeric)
-        return to_decimal(value.data);
+    if (value.kind != Kind::String)
+        return as_decimal(value);
     Bytes numeric;
-    const bool plain = value.kind == Kind::String && value.size <= max_decimal_text_bytes &&
-                       value.bytes().find_first_of("eE") == std::string_view::npos;
+    const bool plain =
+        value.size <= max_decimal_text_bytes && value.bytes().find_first_of("eE") == std::string_view::npos;
     return plain && parse_numeric(value.bytes(), numeric) ? to_decimal(numeric.data()) : std::nullopt;
 }
 

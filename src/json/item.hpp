@@ -37,6 +37,13 @@ struct Item {
 };
 static_assert(sizeof(Item) == 16);
 
+// Nothing for a value that is no number, or is too wide.
+inline std::optional<Decimal> as_decimal(const Item &item) {
+    if (item.kind == Kind::Decimal)
+        return item.decimal();
+    return item.kind == Kind::Numeric ? to_decimal(item.data) : std::nullopt;
+}
+
 // The order of an object's keys in jsonb.
 inline bool key_less(std::string_view a, std::string_view b) {
     return a.size() != b.size() ? a.size() < b.size() : a < b;

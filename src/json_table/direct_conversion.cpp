@@ -17,12 +17,6 @@ using json::Decimal;
 using json::Item;
 using json::Kind;
 
-std::optional<Decimal> as_decimal(const Item &scalar) {
-    if (scalar.kind == Kind::Decimal)
-        return scalar.decimal();
-    return scalar.kind == Kind::Numeric ? json::to_decimal(scalar.data) : std::nullopt;
-}
-
 bool is_within(int64_t value, int64_t limit) {
     return value > -limit && value < limit;
 }
@@ -32,7 +26,7 @@ bool to_text(const Item &scalar, int32 typmod, Datum &value) {
     std::string_view text;
     if (scalar.kind == Kind::String)
         text = scalar.bytes();
-    else if (const auto number = as_decimal(scalar))
+    else if (const auto number = json::as_decimal(scalar))
         text = {digits.data(), json::write_text(*number, digits.data())};
     else
         return false;
@@ -63,7 +57,7 @@ bool to_numeric(const Item &scalar, int32 typmod, Datum &value) {
         value = PointerGetDatum(std::memcpy(palloc(scalar.size), scalar.data, scalar.size));
         return true;
     }
-    std::optional<Decimal> number = as_decimal(scalar);
+    std::optional<Decimal> number = json::as_decimal(scalar);
     if (!number || (constrained && !apply_numeric_typmod(*number, typmod)))
         return false;
     auto *numeric = static_cast<char *>(palloc(json::max_decimal_numeric_bytes));
@@ -74,7 +68,7 @@ bool to_numeric(const Item &scalar, int32 typmod, Datum &value) {
 
 template <class Integer>
 bool to_integer(const Item &scalar, int32 /*typmod*/, Datum &value) {
-    const std::optional<Decimal> number = as_decimal(scalar);
+    const std::optional<Decimal> number = json::as_decimal(scalar);
     if (!number || number->scale != 0 || !std::in_range<Integer>(number->units))
         return false;
     value = sizeof(Integer) == sizeof(int64) ? Int64GetDatum(number->units)
@@ -86,7 +80,7 @@ bool to_integer(const Item &scalar, int32 /*typmod*/, Datum &value) {
 template <class Float>
 bool to_float(const Item &scalar, int32 /*typmod*/, Datum &value) {
     constexpr int64_t exact_limit = int64_t{1} << std::numeric_limits<Float>::digits;
-    const std::optional<Decimal> number = as_decimal(scalar);
+    const std::optional<Decimal> number = json::as_decimal(scalar);
     if (!number || number->scale > std::numeric_limits<Float>::digits10 || !is_within(number->units, exact_limit))
         return false;
     const Float quotient = static_cast<Float>(number->units) / static_cast<Float>(json::powers_of_ten[number->scale]);

@@ -114,7 +114,6 @@ private:
 class Groups {
 public:
     void add_key(ValueNumbers &key) { keys_.push_back(&key); }
-    size_t key_count() const { return keys_.size(); }
 
     void reset(MemoryContext context);
     const Array<uint32> &assign(uint32 count);

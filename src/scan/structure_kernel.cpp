@@ -20,18 +20,12 @@ json::Step member_step(std::string_view key) {
     return {json::Step::Selector::Member, json::Step::Mode::Operator, std::string(key)};
 }
 
-std::optional<json::Decimal> as_decimal(const Item &item) {
-    if (item.kind == Kind::Numeric)
-        return json::to_decimal(item.data);
-    return item.kind == Kind::Decimal ? std::optional(item.decimal()) : std::nullopt;
-}
-
 bool equals(const Item &value, const Item &scalar) {
     const auto is_number = [](const Item &item) { return item.kind == Kind::Decimal || item.kind == Kind::Numeric; };
     if (!is_number(value) || !is_number(scalar))
         return value.kind == scalar.kind && (value.kind != Kind::String || value.bytes() == scalar.bytes());
-    const auto a = as_decimal(value);
-    const auto b = as_decimal(scalar);
+    const auto a = json::as_decimal(value);
+    const auto b = json::as_decimal(scalar);
     if (a && b)
         return json::compare(*a, *b) == 0;
     const Datum left = pg::jsonb_datum(value);
@@ -156,14 +150,14 @@ private:
             return false;
         if (probe.pattern.kind() == Kind::String)
             return node->strings() == nullptr || !node->strings()->may_contain(probe.pattern.bytes());
-        const auto number = as_decimal(probe.pattern.item());
+        const auto number = json::as_decimal(probe.pattern.item());
         const segment::DecimalColumn *numbers = node->decimals();
         return number && (numbers == nullptr || json::compare(*number, numbers->min()) < 0 ||
                           json::compare(*number, numbers->max()) > 0);
     }
 
     void test(const Probe &probe) {
-        const std::optional<json::Decimal> number = as_decimal(probe.pattern.item());
+        const std::optional<json::Decimal> number = json::as_decimal(probe.pattern.item());
         const Item scalar = number ? Item::of(*number) : probe.pattern.item();
         const bool is_scalar = !json::is_container(scalar.kind);
         const uint32 *indexes = probe.locator->locate().indexes;

@@ -67,7 +67,6 @@ std::optional<Access> parse_place(void *expression) {
     std::optional<Access> place = parse_access(static_cast<Node *>(expression));
     if (!place || place->use != Use::Jsonb || place->steps->size() >= max_steps)
         return std::nullopt;
-    place->argument = static_cast<Node *>(expression);
     return place;
 }
 

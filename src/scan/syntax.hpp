@@ -27,7 +27,6 @@ struct Access {
     json::Path *steps;          // they select one value or none
     Datum operand;              // HasKey and Contains
     json_table::Column *column; // Column, to be applied to that value
-    Node *argument;             // the part of the expression that is that value, unless `use` is Jsonb or Text
 
     bool can_raise() const { return use == Use::ArrayLength || (use == Use::Column && column->can_raise()); }
 };
