@@ -8,9 +8,9 @@ from collections.abc import Iterable
 import psycopg
 
 from bench import report, samples
-from bench.data_sets import DATA_SETS, ROWS
 from bench.duckdb_system import DuckDB
 from bench.postgres_systems import Jsonlake, Stock
+from bench.topics import DATA_SETS, ROWS
 from harness import conda
 from harness.build import Build, chosen_pg_config
 from harness.environment import CORES, run_main, server_folder

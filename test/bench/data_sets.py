@@ -1,17 +1,13 @@
-"""The data sets: where each one's data comes from, and what is measured on it in which systems."""
+"""What a data set is: where its data comes from, and what is measured on it in which systems."""
 
 import hashlib
-import math
 import os
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-from bench import history, samples
-from bench.measurements import MEASUREMENTS
-from harness import datasets
+from bench.targets import Target
 from harness.build import Build
 from harness.datasets import Day
 from harness.environment import CHECKOUT, cache_folder, locked
@@ -21,6 +17,7 @@ from harness.environment import CHECKOUT, cache_folder, locked
 class DataSet:
     prepare: Callable[[Build, int], object]  # gives what the measurements take, at a percentage of the full size
     measurements: dict[str, Callable]
+    targets: dict[str, list[Target]]  # by the name of a figure
     systems: tuple[str, ...] = ("jsonlake", "stock", "duckdb")
 
 
@@ -39,17 +36,3 @@ def cached_day(data_set: str, build: Build, percent: int) -> Day:
     for file in day.files:
         file.read_bytes()
     return day
-
-
-def history_day(build: Build, percent: int) -> Day:
-    return cached_day("small", build, math.ceil(percent * history.SHARE_OF_A_DAY))
-
-
-DATA_SETS = {
-    **{name: DataSet(partial(cached_day, name), MEASUREMENTS) for name in datasets.DATA_SETS},
-    "samples": DataSet(
-        lambda build, percent: samples.Samples(percent), {"analyst": samples.analyst}, ("jsonlake", "stock")
-    ),
-    "history": DataSet(history_day, {"history": history.history}, ("jsonlake",)),
-}
-ROWS = list(dict.fromkeys(row for data_set in DATA_SETS.values() for row in data_set.measurements))

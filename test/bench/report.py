@@ -3,7 +3,8 @@
 import math
 
 from bench.instruments import Figure
-from bench.targets import TARGETS, Target
+from bench.targets import Target
+from bench.topics import DATA_SETS
 
 # (data set, row) -> system -> figure
 Results = dict[tuple[str, str], dict[str, Figure]]
@@ -70,7 +71,7 @@ def table(results: Results, systems: list[str]) -> str:
         ours = figures.get(SUBJECT)
         values = [f"{number(figures[name].value)} {figures[name].unit}" if name in figures else "" for name in systems]
         ratios = [f"{number(advantage(ours, figures[p].value))}x" if ours and p in figures else "" for p in peers]
-        targets = TARGETS[data_set].get(row, []) if ours else []
+        targets = DATA_SETS[data_set].targets.get(row, []) if ours else []
         verdicts = "; ".join(verdict(results, data_set, ours, target) for target in targets)
         lines.append([data_set, row, *values, *ratios, verdicts])
 

@@ -1,0 +1,82 @@
+"""Loading and querying whole days. The targets for invoices are set for the small day, and shown for the large too."""
+
+import math
+from functools import partial
+
+from bench import history, samples
+from bench.data_sets import DataSet, cached_day
+from bench.measurements import MEASUREMENTS
+from bench.targets import Target
+from harness import workload
+from harness.build import Build
+from harness.datasets import Day
+
+
+def flat_target(value: float | None, peer: str, row: str = "flat tables, geometric mean") -> Target:
+    return Target(value, peer, row, f"{peer} flat")
+
+
+def growth_target(row: str) -> Target:
+    """About the same as with fewer days."""
+    return Target(1 / 1.25, "jsonlake", row, f'"{row}"')
+
+
+def analyst_targets(file: str) -> dict[str, list[Target]]:
+    return {f"analyst: {name}": [Target(5, "stock")] for name in workload.queries(file)}
+
+
+COMMON_TARGETS = {
+    "peak memory of a load": [Target(512)],
+    "read all documents": [Target(1 / 1.5, "stock")],
+    "single-row INSERT": [Target(1 / 1.5, "stock")],
+}
+
+INVOICE_TARGETS = {
+    **COMMON_TARGETS,
+    "load": [Target(3, "duckdb")],
+    "load with three flat tables": [Target(4, "stock")],
+    "source bytes / stored bytes": [Target(4.8)],
+    "views, geometric mean": [
+        Target(10, "stock"),
+        Target(2, "duckdb"),
+        flat_target(4, "stock"),
+        flat_target(None, "duckdb"),
+    ],
+    **{
+        f"views: {name}": [flat_target(1, "stock", f"flat tables: {name}")]
+        for name in workload.queries("invoice_queries.sql")
+    },
+    **analyst_targets("analyst_queries.sql"),
+    "one invoice by key": [Target(2)],
+}
+
+EVENT_TARGETS = {
+    **COMMON_TARGETS,
+    "load": [Target(1.5, "duckdb")],
+    "source bytes / stored bytes": [Target(3.5)],
+    "queries, geometric mean": [Target(15, "stock"), Target(None, "duckdb")],
+}
+
+HISTORY_TARGETS = {
+    "one day of 91": [growth_target("one day of 1")],
+    "all 91 days, for each day": [growth_target("all 10 days, for each day")],
+    "all 91 days, peak memory": [growth_target("all 10 days, peak memory")],
+}
+
+
+def history_day(build: Build, percent: int) -> Day:
+    return cached_day("small", build, math.ceil(percent * history.SHARE_OF_A_DAY))
+
+
+DATA_SETS = {
+    "small": DataSet(partial(cached_day, "small"), MEASUREMENTS, INVOICE_TARGETS),
+    "large": DataSet(partial(cached_day, "large"), MEASUREMENTS, INVOICE_TARGETS),
+    "events": DataSet(partial(cached_day, "events"), MEASUREMENTS, EVENT_TARGETS),
+    "samples": DataSet(
+        lambda build, percent: samples.Samples(percent),
+        {"analyst": samples.analyst},
+        analyst_targets("sample_queries.sql"),
+        ("jsonlake", "stock"),
+    ),
+    "history": DataSet(history_day, {"history": history.history}, HISTORY_TARGETS, ("jsonlake",)),
+}
