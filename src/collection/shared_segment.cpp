@@ -1,0 +1,33 @@
+#include "collection/shared_segment.hpp"
+
+#include "collection/lazy_document.hpp"
+
+namespace jsonlake::collection {
+namespace {
+
+Oid shared_relation = InvalidOid;
+SegmentId shared_id = InvalidOid;
+std::shared_ptr<segment::Segment> shared_reader; // null until a query needs it
+
+} // namespace
+
+std::shared_ptr<segment::Segment> open_reader(Oid relation, SegmentId id) {
+    if (relation != shared_relation || id != shared_id)
+        return open_own_segment(relation, id);
+    if (!shared_reader)
+        shared_reader = open_own_segment(relation, id);
+    return shared_reader;
+}
+
+void share_segment(Oid relation, SegmentId id) {
+    stop_sharing_segment();
+    shared_relation = relation;
+    shared_id = id;
+}
+
+void stop_sharing_segment() {
+    shared_reader.reset();
+    shared_relation = InvalidOid;
+}
+
+} // namespace jsonlake::collection
