@@ -31,6 +31,7 @@ ExecutorEnd_hook_type next_executor_end;
 ProcessUtility_hook_type next_process_utility;
 
 void executor_start(QueryDesc *query, int flags) {
+    replan_for_new_days(query, flags);
     // Parallel workers cannot see what a statement around this one has pending.
     if (query->plannedstmt->parallelModeNeeded && !IsInParallelMode())
         flush_pending_segments();
@@ -52,7 +53,6 @@ void executor_end(QueryDesc *query) {
     if (writes(query))
         end_routing(query);
     next_executor_end(query);
-    notice_new_partitions();
 }
 
 void check_altered_table(const AlterTableStmt *statement) {

@@ -1,12 +1,12 @@
 #include "collection/partitions.hpp"
 
+#include "collection/attach.hpp"
 #include "collection/missing_days.hpp"
+#include "collection/replanning.hpp"
 #include "pg/catalog.hpp"
 #include "pg/guard.hpp"
 #include "pg/sql.hpp"
 #include "pg/worker.hpp"
-
-#include <span>
 
 extern "C" {
 #include "access/table.h"
@@ -16,11 +16,6 @@ extern "C" {
 #include "commands/tablespace.h"
 #include "partitioning/partbounds.h"
 #include "storage/lmgr.h"
-#include "storage/proc.h"
-#include "storage/procarray.h"
-#include "storage/procsignal.h"
-#include "storage/sinval.h"
-#include "storage/sinvaladt.h"
 #include "utils/date.h"
 #include "utils/datetime.h"
 #include "utils/inval.h"
@@ -56,29 +51,6 @@ json::Day day_of(int year, int month, int day) {
     return date2j(year, month, day) - POSTGRES_EPOCH_JDATE;
 }
 
-// Core refuses to attach a partition to a table that a running statement has open, since that statement would not
-// notice. The callers here do notice. Core takes one reference to a nailed relation for granted, so the table poses as
-// that for the duration, which also keeps its cache entry from being freed or rebuilt under them.
-void execute_on_open_table(Relation table, const char *sql) {
-    const int hidden_references = table->rd_refcnt - 1;
-    PG_TRY();
-    {
-        making_partition = true;
-        table->rd_isnailed = true;
-        table->rd_refcnt -= hidden_references;
-        pg::execute(sql);
-    }
-    PG_FINALLY();
-    {
-        table->rd_refcnt += hidden_references;
-        table->rd_isnailed = false;
-        making_partition = false;
-    }
-    PG_END_TRY();
-    CacheInvalidateRelcache(table);
-    CommandCounterIncrement();
-}
-
 void inherit_replica_index(Relation table, Oid partition_id) {
     const Oid index = RelationGetReplicaIndex(table);
     if (!OidIsValid(index))
@@ -96,8 +68,8 @@ void create_and_attach(Relation table, const NewPartition &partition) {
     const char *label = partition.monthly ? psprintf("%04d%02d", first.year, first.month)
                                           : psprintf("%04d%02d%02d", first.year, first.month, first.day);
     const Oid schema = RelationGetNamespace(table);
-    const char *name = quote_qualified_identifier(
-        get_namespace_name(schema), ChooseRelationName(RelationGetRelationName(table), nullptr, label, schema, false));
+    const char *bare_name = ChooseRelationName(RelationGetRelationName(table), nullptr, label, schema, false);
+    const char *name = quote_qualified_identifier(get_namespace_name(schema), bare_name);
     const char *parent = pg::qualified_name(partition.table);
     const Oid tablespace = table->rd_rel->reltablespace;
 
@@ -111,10 +83,10 @@ void create_and_attach(Relation table, const NewPartition &partition) {
             pg::execute(psprintf("ALTER TABLE %s ENABLE ROW LEVEL SECURITY", name));
         if (table->rd_rel->relreplident == REPLICA_IDENTITY_FULL)
             pg::execute(psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", name));
-        execute_on_open_table(table, psprintf("ALTER TABLE %s ATTACH PARTITION %s FOR VALUES FROM ('%s') TO ('%s')",
-                                              parent, name, first.iso(), Date(partition.range.end).iso()));
+        const Oid oid = get_relname_relid(bare_name, schema);
+        attach_empty_partition(table, oid, partition.range);
         if (table->rd_rel->relreplident == REPLICA_IDENTITY_INDEX)
-            inherit_replica_index(table, find_partition(table, partition.range.first));
+            inherit_replica_index(table, oid);
     });
 }
 
@@ -132,41 +104,11 @@ void make_in_worker(std::string_view argument) {
     make_if_missing(json::load<NewPartition>(argument.data()));
 }
 
-// A transaction that has the table locked already takes no new lock, and so would not hear of the new partition.
-void alert_lock_holders(Oid table) {
-    LOCKTAG tag;
-    SET_LOCKTAG_RELATION(tag, MyDatabaseId, table);
-    int count = 0;
-    VirtualTransactionId *holders = GetLockConflicts(&tag, AccessExclusiveLock, &count);
-    for (const VirtualTransactionId &holder : std::span(holders, count)) {
-#if PG_VERSION_NUM >= 170000
-        const auto backend = holder.procNumber;
-        const PGPROC *process = ProcNumberGetProc(backend);
-#else
-        const auto backend = holder.backendId;
-        const PGPROC *process = BackendIdGetProc(backend);
-#endif
-        if (const int pid = process != nullptr ? process->pid : 0; pid != 0)
-            SendProcSignal(pid, PROCSIG_CATCHUP_INTERRUPT, backend);
-    }
-    pfree(holders);
-}
-
-// The transaction's memory is the last thing to go, after other backends have been sent its invalidations.
-void alert_lock_holders_after_transaction(Oid table) {
-    auto *callback =
-        static_cast<MemoryContextCallback *>(MemoryContextAlloc(TopTransactionContext, sizeof(MemoryContextCallback)));
-    callback->func = [](void *oid) { alert_lock_holders(DatumGetObjectId(PointerGetDatum(oid))); };
-    callback->arg = DatumGetPointer(ObjectIdGetDatum(table));
-    MemoryContextRegisterResetCallback(TopTransactionContext, callback);
-}
-
 // Writers take turns, so that a crowd at midnight needs one worker, and does not use up the server's slots for them.
 bool try_make_in_worker(Relation table, const NewPartition &partition) {
     LockDatabaseObject(RelationRelationId, partition.table, 0, ExclusiveLock);
     bool exists = OidIsValid(find_partition(table, partition.range.first));
     if (!exists && pg::run_in_worker(make_in_worker, {reinterpret_cast<const char *>(&partition), sizeof partition})) {
-        alert_lock_holders(partition.table);
         // Again, for those who have read the table while the worker was committing.
         inherit_missing_day_locks(table, find_partition(table, partition.range.first));
         exists = true;
@@ -181,7 +123,7 @@ void make(Relation table, const NewPartition &partition) {
     if ((pg::held_lock_modes(partition.table) & modes_that_stop_a_worker) == 0 && try_make_in_worker(table, partition))
         return;
     make_if_missing(partition);
-    alert_lock_holders_after_transaction(partition.table);
+    announce_unfinished_partition(partition.table);
 }
 
 std::optional<json::Day> bound_day(const List *datums) {
@@ -287,11 +229,6 @@ Oid PartitionMaker::ensure(json::Day day) {
     LockRelationOid(partition, RowExclusiveLock);
     check_missing_day_locks(table_, partition);
     return partition;
-}
-
-void notice_new_partitions() {
-    if (catchupInterruptPending != 0 && IsTransactionState())
-        AcceptInvalidationMessages();
 }
 
 bool is_making_partition() {

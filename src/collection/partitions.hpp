@@ -53,10 +53,6 @@ private:
     int made_ = 0;
 };
 
-// Lets later statements see the partitions that other backends have announced. Core only does so between a client's
-// commands, which is too late for a function that loops.
-void notice_new_partitions();
-
 // Whether the DDL now running is a PartitionMaker's.
 bool is_making_partition();
 

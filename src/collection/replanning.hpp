@@ -1,10 +1,22 @@
-// The planner lists a table's partitions, and may then wait long for a lock on one. Under READ COMMITTED the query's
-// snapshot is taken after that, and would see half of a transaction that has written to a new day meanwhile.
+// A plan lists the partitions that existed when it was made, and its snapshot is taken later. It would see half of a
+// transaction that has written to a new day in between, or at any time since a plan was cached in an open transaction.
 #pragma once
+
+#include "pg/postgres.hpp"
+
+extern "C" {
+#include "executor/execdesc.h"
+}
 
 namespace jsonlake::collection {
 
-// Makes the planner start again if it has missed a new day.
+// Makes plans remember their query and the partitions that they know.
 void install_replanning();
+
+// Before a query starts: plans it again if its snapshot may see a day that its plan lacks.
+void replan_for_new_days(QueryDesc *query, int executor_flags);
+
+// For a transaction that makes a partition and may write to it. Others see its rows a moment before they hear of that.
+void announce_unfinished_partition(Oid table);
 
 } // namespace jsonlake::collection
