@@ -87,40 +87,49 @@ std::string_view chunk_content(HeapTuple tuple, SegmentId id, int32 sequence) {
     return {reinterpret_cast<const char *>(header + 1), size};
 }
 
-bool read_chunks(const ToastTable &toast, SegmentId id, uint64 offset, std::span<char> into) {
-    auto sequence = static_cast<int32>(offset / chunk_bytes);
-    SysScanDesc scan = scan_chunks(toast, id, sequence, static_cast<int32>((offset + into.size() - 1) / chunk_bytes));
-    for (size_t skip = offset % chunk_bytes; !into.empty(); skip = 0, ++sequence) {
-        HeapTuple tuple = systable_getnext_ordered(scan, ForwardScanDirection);
-        const std::string_view content = chunk_content(tuple, id, sequence);
-        const size_t wanted = std::min(into.size(), chunk_bytes - skip);
-        if (content.size() < skip + wanted)
-            break;
-        content.copy(into.data(), wanted, skip);
-        into = into.subspan(wanted);
-    }
-    systable_endscan_ordered(scan);
-    return into.empty();
-}
-
+// Keeps the last chunk that it fetched, since a segment's header, its directory and small blocks share chunks.
 class ToastSource final : public segment::Source {
 public:
     ToastSource(Oid toast, SegmentId id) : toast_(toast), id_(id) {}
 
     void read(uint64_t offset, std::span<char> into) override {
-        const bool whole = pg::call([&] {
-            CHECK_FOR_INTERRUPTS();
-            const ToastTable toast = open_toast(toast_, AccessShareLock);
-            const bool read = read_chunks(toast, id_, offset, into);
-            close_toast(toast);
-            return read;
-        });
-        segment::require_intact(whole, "a chunk is missing or cut short");
+        if (offset / chunk_bytes == kept_sequence_)
+            take({kept_.data(), kept_bytes_}, offset, into);
+        if (!into.empty())
+            pg::call([&] { fetch(offset, into); });
+        segment::require_intact(into.empty(), "a chunk is missing or cut short");
     }
 
 private:
+    // Moves `offset` and `into` past what the chunk has of them. Returns whether the next chunk is needed and follows.
+    static bool take(std::string_view chunk, uint64 &offset, std::span<char> &into) {
+        const size_t copied = chunk.copy(into.data(), into.size(), std::min(offset % chunk_bytes, chunk.size()));
+        offset += copied;
+        into = into.subspan(copied);
+        return !into.empty() && chunk.size() == chunk_bytes;
+    }
+
+    void fetch(uint64 offset, std::span<char> &into) {
+        CHECK_FOR_INTERRUPTS();
+        const ToastTable toast = open_toast(toast_, AccessShareLock);
+        auto sequence = static_cast<int32>(offset / chunk_bytes);
+        SysScanDesc scan =
+            scan_chunks(toast, id_, sequence, static_cast<int32>((offset + into.size() - 1) / chunk_bytes));
+        std::string_view chunk;
+        do
+            chunk = chunk_content(systable_getnext_ordered(scan, ForwardScanDirection), id_, sequence++);
+        while (take(chunk, offset, into));
+        kept_sequence_ = sequence - 1;
+        kept_bytes_ = chunk.copy(kept_.data(), kept_.size());
+        systable_endscan_ordered(scan);
+        close_toast(toast);
+    }
+
     Oid toast_;
     SegmentId id_;
+    uint64 kept_sequence_ = 0;
+    size_t kept_bytes_ = 0;
+    std::array<char, chunk_bytes> kept_;
 };
 
 void insert_chunk(const ToastTable &toast, SegmentId id, int32 sequence, const varlena *data, int options,
