@@ -2,6 +2,7 @@
 
 #include "pg/list.hpp"
 #include "scan/exact_sum.hpp"
+#include "scan/syntax.hpp"
 
 extern "C" {
 #include "access/htup_details.h"
@@ -389,6 +390,9 @@ private:
 bool can_accumulate(const Aggref *aggregate) {
     if (aggregate->aggkind != AGGKIND_NORMAL || aggregate->aggorder != NIL ||
         aggregate->aggfnoid >= FirstGenbkiObjectId)
+        return false;
+    // Kernels compute the argument for the rows that FILTER rejects too.
+    if (aggregate->aggfilter != nullptr && chooses_fallible_constant(pg::as_node(aggregate->args)))
         return false;
     if (aggregate->aggfnoid == F_COUNT_ANY || aggregate->aggfnoid == F_COUNT_)
         return true;

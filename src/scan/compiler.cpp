@@ -212,13 +212,15 @@ Expression &Compiler::compile(Node *node, Stage &latest) {
         node = inner;
 
     const bool is_shareable = !varies_by_itself(node);
+    // At an earlier stage it would choose for rows that come to nothing.
+    const bool is_pinned = !is_shareable || chooses_fallible_constant(node);
     for (const Compiled &known : compiled_)
-        if (is_shareable && equal(known.node, node))
+        if (is_shareable && (!is_pinned || &known.expression->stage() == &latest) && equal(known.node, node))
             return *known.expression;
 
     Expression *expression = compile_leaf(node);
     if (expression == nullptr) {
-        Stage &stage = is_shareable ? stage_of(node) : latest;
+        Stage &stage = is_pinned ? latest : stage_of(node);
         const bool is_constant = stage.depth() == 0;
         const int fallbacks_before = list_length(without_kernel_);
         Kernel *kernel = is_constant ? nullptr : build_kernel(*this, node, stage);

@@ -161,8 +161,11 @@ CHOSEN_QUERIES = [
             "sum(COALESCE({n}, {failing}))",
             "sum({n} + {failing}) FILTER (WHERE {n} < 0)",
             "count(*) FILTER (WHERE {n} >= 0 OR {n} = {failing})",
+            "sum(CASE WHEN {n} > 9 THEN {failing} ELSE 1 END) FILTER (WHERE {n} < 9)",
         ]
     ),
+    f"""SELECT CASE WHEN {N} > 9 THEN current_setting('timezone')::int END
+        FROM docs, jsonb_array_elements(data -> 'lines') line WHERE {N} < 9 OR line ? 'nothing'""",
     f"SELECT count(*) FROM docs WHERE {N} >= 0 OR {N} = (SELECT id FROM words)",
     # Volatile expressions are evaluated for each row, not for each document or dictionary entry.
     f"""SELECT count(DISTINCT u) = count(*) FROM (SELECT {WORD} || gen_random_uuid() FROM docs, {LINES}
