@@ -20,7 +20,7 @@ EXTRA_CLEAN = $(OBJS:.o=.d)
 REGRESS = $(basename $(notdir $(sort $(wildcard $(top)/sql/*.sql))))
 REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
 
-LIBRARIES = simdjson libcurl libzstd zlib libcrypto pugixml fmt
+LIBRARIES = simdjson libcurl libzstd zlib libisal libcrypto pugixml fmt
 LIBRARY_CFLAGS = $(shell pkg-config --cflags $(LIBRARIES))
 LIBRARY_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -pthread
 SHLIB_LINK = $(LIBRARY_LIBS) -lstdc++
