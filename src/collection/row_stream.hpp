@@ -15,6 +15,6 @@ protected:
 };
 
 // Inserts these columns, a list of attribute numbers, and returns the number of rows.
-uint64 insert_stream(Relation table, const List *columns, RowStream &rows);
+uint64 insert_stream(Relation table, const List *columns, RowStream &rows, const char *conflict_clause = "");
 
 } // namespace jsonlake::collection
