@@ -2,6 +2,7 @@
 
 #include "collection/bulk_writer.hpp"
 #include "collection/segment_store.hpp"
+#include "collection/shared_segment.hpp"
 #include "pg/guard.hpp"
 
 #include <list>
@@ -22,7 +23,7 @@ constexpr size_t max_built_documents = 4;
 struct CachedSegment {
     Oid relation;
     SegmentId id;
-    std::unique_ptr<segment::Segment> segment;
+    std::shared_ptr<segment::Segment> segment;
 };
 
 struct BuiltDocument {
@@ -133,7 +134,7 @@ segment::Segment &cached_segment(Oid relation, SegmentId id) {
     const auto matches = [&](const CachedSegment &cached) { return cached.id == id && cached.relation == relation; };
     if (!move_to_front(cached_segments, matches)) {
         follow_invalidations();
-        cached_segments.push_front({relation, id, open_own_segment(relation, id)});
+        cached_segments.push_front({relation, id, open_reader(relation, id)});
         if (cached_segments.size() > max_cached_segments)
             cached_segments.pop_back();
     }

@@ -1,5 +1,6 @@
 #include "scan/document_stage.hpp"
 
+#include "collection/shared_segment.hpp"
 #include "pg/memory.hpp"
 #include "scan/expression.hpp"
 
@@ -127,10 +128,10 @@ bool DocumentStage::enter_segment(SegmentId id) {
         open_segments_.splice(open_segments_.begin(), open_segments_, known);
     } else {
         close_segments(max_open_segments - 1);
-        open_segments_.push_front({id, collection::open_own_segment(partition_, id)});
+        open_segments_.push_front({id, collection::open_reader(partition_, id)});
     }
 
-    std::unique_ptr<segment::Segment> &segment = open_segments_.front().segment;
+    std::shared_ptr<segment::Segment> &segment = open_segments_.front().segment;
     if (current_.segment != segment.get())
         current_ = {segment.get(), current_.serial + 1};
     if (is_new && last_->outlook() == Outlook::NoRows) {

@@ -72,7 +72,7 @@ private:
 
     struct OpenSegment {
         collection::SegmentId id;
-        std::unique_ptr<segment::Segment> segment; // null if it is skipped
+        std::shared_ptr<segment::Segment> segment; // null if it is skipped
         uint64 counted_bytes = 0;
     };
 
