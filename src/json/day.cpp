@@ -80,18 +80,8 @@ public:
     }
 
     bool offset(std::optional<int> &seconds) {
-        if (word("Z") || word("UTC") || word("GMT"))
-            return (seconds = 0).has_value();
-        const int sign = word("-") ? -1 : 1;
-        int hours = 0;
-        int minutes = 0;
-        if ((sign > 0 && !word("+")) || !number(hours, 2, 2))
-            return false;
-        const bool has_minutes = word(":") || at_digit();
-        if (has_minutes && !number(minutes, 2, 2))
-            return false;
-        seconds = sign * (hours * 60 + minutes) * 60;
-        return hours < 24 && minutes < 60;
+        seconds = take_utc_offset(rest_);
+        return seconds.has_value();
     }
 
 private:
@@ -100,22 +90,6 @@ private:
 
     std::string_view rest_;
 };
-
-bool read_iso(Text text, Moment &moment) {
-    if (!text.number(moment.year, 4, 4) || !text.word("-") || !text.number(moment.month, 2, 2) || !text.word("-") ||
-        !text.number(moment.day, 2, 2))
-        return false;
-    if (text.empty())
-        return true;
-    if (!(text.word("T") || text.word(" ")) || !text.number(moment.hour, 2, 2) || !text.word(":") ||
-        !text.number(moment.minute, 2, 2))
-        return false;
-    if (text.word(":") &&
-        (!text.number(moment.second, 2, 2) || ((text.word(".") || text.word(",")) && !text.fraction())))
-        return false;
-    text.word(" ");
-    return text.empty() || (text.offset(moment.offset_seconds) && text.empty());
-}
 
 struct Field {
     std::string_view name;
@@ -199,11 +173,20 @@ bool walk_pattern(Text pattern, OnField &&on_field, OnLiteral &&on_literal) {
     return true;
 }
 
-bool read_pattern(std::string_view pattern, Text text, Moment &moment) {
-    return walk_pattern(
-               Text(pattern), [&](const Field &field) { return field.read(text, moment); },
-               [&](std::string_view literal, bool /*quoted*/) { return text.word(literal); }) &&
-           text.empty();
+std::optional<IsoTime> read_pattern(std::string_view pattern, Text text) {
+    Moment moment;
+    const bool matches = walk_pattern(
+        Text(pattern), [&](const Field &field) { return field.read(text, moment); },
+        [&](std::string_view literal, bool /*quoted*/) { return text.word(literal); });
+    const chrono::year_month_day date = chrono::year(moment.year) / moment.month / moment.day;
+    if (!matches || !text.empty() || !date.ok() || moment.hour > (moment.afternoon ? 12 : 23) || moment.minute > 59 ||
+        moment.second > 60)
+        return std::nullopt;
+
+    const int hour = moment.afternoon ? moment.hour % 12 + (*moment.afternoon ? 12 : 0) : moment.hour;
+    return IsoTime{.day = static_cast<Day>((chrono::sys_days(date) - day_zero).count()),
+                   .second_of_day = (hour * 60 + moment.minute) * 60 + std::min(moment.second, 59),
+                   .offset_seconds = moment.offset_seconds};
 }
 
 bool gives_a_day(std::string_view pattern) {
@@ -273,22 +256,18 @@ std::optional<Day> DayFormat::read(const Item &value) const {
     std::array<char, max_decimal_text_bytes> digits; // NOLINT(cppcoreguidelines-pro-type-member-init)
     if (!number && value.kind != Kind::String)
         return std::nullopt;
-    const Text text(number ? std::string_view(digits.data(), write_text(*number, digits.data())) : value.bytes());
+    const std::string_view text =
+        number ? std::string_view(digits.data(), write_text(*number, digits.data())) : value.bytes();
+    const std::optional<IsoTime> time = pattern_.empty() ? read_iso_time(text) : read_pattern(pattern_, Text(text));
+    return time ? day_of(*time) : std::nullopt;
+}
 
-    Moment moment;
-    if (!(pattern_.empty() ? read_iso(text, moment) : read_pattern(pattern_, text, moment)))
-        return std::nullopt;
-    const chrono::year_month_day date = chrono::year(moment.year) / moment.month / moment.day;
-    if (!date.ok() || moment.hour > (moment.afternoon ? 12 : 23) || moment.minute > 59 || moment.second > 60)
-        return std::nullopt;
-    if (!moment.offset_seconds)
+std::optional<Day> DayFormat::day_of(const IsoTime &time) const {
+    const chrono::sys_days date = day_zero + chrono::days(time.day);
+    if (!time.offset_seconds)
         return to_day(date);
-
-    const int hour = moment.afternoon ? moment.hour % 12 + (*moment.afternoon ? 12 : 0) : moment.hour;
-    // A leap second belongs to the day that it ends.
-    const int second_of_day = (hour * 60 + moment.minute) * 60 + std::min(moment.second, 59);
-    const chrono::sys_seconds midnight = chrono::sys_days(date);
-    return day_of_instant(midnight.time_since_epoch().count() + second_of_day - *moment.offset_seconds);
+    const chrono::sys_seconds midnight = date;
+    return day_of_instant(midnight.time_since_epoch().count() + time.second_of_day - *time.offset_seconds);
 }
 
 void require_valid_day(Day day) {

@@ -1,6 +1,7 @@
 // Reads the calendar day from a date, a timestamp or an epoch number in a document.
 #pragma once
 
+#include "json/iso_time.hpp"
 #include "json/item.hpp"
 
 #include <optional>
@@ -8,9 +9,6 @@
 #include <string>
 
 namespace jsonlake::json {
-
-// Days since 2000-01-01, as PostgreSQL's date counts them.
-using Day = int32_t;
 
 // From this second of the Unix epoch on, a time zone is this many seconds ahead of UTC.
 struct ZoneOffset {
@@ -30,6 +28,8 @@ public:
     std::optional<Day> day_of_instant(int64_t unix_seconds) const;
 
 private:
+    std::optional<Day> day_of(const IsoTime &time) const;
+
     std::string_view pattern_;
     std::span<const ZoneOffset> zone_;
     std::optional<int> epoch_digits_; // of a fraction of a second

@@ -4,6 +4,7 @@
 #include "json/bytes.hpp"
 
 #include <array>
+#include <limits>
 #include <optional>
 #include <string_view>
 
@@ -26,6 +27,28 @@ constexpr auto powers_of_ten = [] {
         powers[i] = powers[i - 1] * 10;
     return powers;
 }();
+
+// What strtod or strtof makes of the number's text, where one division gives that: the quotient of two exact operands
+// is correctly rounded.
+template <class Float>
+std::optional<Float> to_float(Decimal number) {
+    constexpr int64_t exact_limit = int64_t{1} << std::numeric_limits<Float>::digits;
+    constexpr int max_exact_power = sizeof(Float) < sizeof(double) ? 10 : max_power_of_ten;
+    if (number.scale > max_exact_power || number.units > exact_limit || number.units < -exact_limit)
+        return std::nullopt;
+    return static_cast<Float>(number.units) / static_cast<Float>(powers_of_ten[number.scale]);
+}
+
+// For statistics only.
+inline double approximate(Decimal number) {
+    static constexpr auto steps = [] {
+        std::array<double, Decimal::max_scale + 1> step{1};
+        for (size_t scale = 1; scale < step.size(); ++scale)
+            step[scale] = step[scale - 1] / 10;
+        return step;
+    }();
+    return static_cast<double>(number.units) * steps[number.scale];
+}
 
 // Compares values, whatever their scales: negative, zero or positive.
 inline int compare(Decimal a, Decimal b) {

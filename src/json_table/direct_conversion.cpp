@@ -1,12 +1,10 @@
 #include "json_table/direct_conversion.hpp"
 
 #include "pg/memory.hpp"
-
-#include <limits>
+#include "json/iso_time.hpp"
 
 extern "C" {
 #include "utils/date.h"
-#include "utils/datetime.h"
 #include "utils/timestamp.h"
 }
 
@@ -76,19 +74,12 @@ bool to_integer(const Item &scalar, int32 /*typmod*/, Datum &value) {
     return true;
 }
 
-// The quotient of two exact operands is correctly rounded, as strtod's result is.
-template <class Float>
+template <class Float, Datum (*ToDatum)(Float)>
 bool to_float(const Item &scalar, int32 /*typmod*/, Datum &value) {
-    constexpr int64_t exact_limit = int64_t{1} << std::numeric_limits<Float>::digits;
     const std::optional<Decimal> number = json::as_decimal(scalar);
-    if (!number || number->scale > std::numeric_limits<Float>::digits10 || !is_within(number->units, exact_limit))
-        return false;
-    const Float quotient = static_cast<Float>(number->units) / static_cast<Float>(json::powers_of_ten[number->scale]);
-    if constexpr (std::is_same_v<Float, float4>)
-        value = Float4GetDatum(quotient);
-    else
-        value = Float8GetDatum(quotient);
-    return true;
+    const std::optional<Float> real = number ? json::to_float<Float>(*number) : std::nullopt;
+    value = ToDatum(real.value_or(0));
+    return real.has_value();
 }
 
 bool to_boolean(const Item &scalar, int32 /*typmod*/, Datum &value) {
@@ -96,87 +87,16 @@ bool to_boolean(const Item &scalar, int32 /*typmod*/, Datum &value) {
     return scalar.kind == Kind::True || scalar.kind == Kind::False;
 }
 
-// Reads the forms of ISO 8601 that mean the same under every DateStyle, from left to right.
-class IsoReader {
-public:
-    explicit IsoReader(const Item &scalar) : rest_(scalar.kind == Kind::String ? scalar.bytes() : "") {}
-
-    bool at_end() const { return rest_.empty(); }
-
-    bool skip(char expected) {
-        const bool found = rest_.starts_with(expected);
-        rest_.remove_prefix(found ? 1 : 0);
-        return found;
-    }
-
-    bool read_date(DateADT &date) {
-        int year = 0;
-        int month = 0;
-        int day = 0;
-        if (!(read_field(4, 1, 9999, year) && skip('-') && read_field(2, 1, MONTHS_PER_YEAR, month) && skip('-') &&
-              read_field(2, 1, day_tab[isleap(year) ? 1 : 0][month - 1], day)))
-            return false;
-        date = date2j(year, month, day) - POSTGRES_EPOCH_JDATE;
-        return true;
-    }
-
-    bool read_time(int max_fraction_digits, int64 &microseconds) {
-        int second = 0;
-        if (!(read_hours_and_minutes(HOURS_PER_DAY - 1, microseconds) && skip(':') &&
-              read_field(2, 0, SECS_PER_MINUTE - 1, second)))
-            return false;
-        microseconds += second * USECS_PER_SEC;
-        if (!skip('.'))
-            return true;
-        int digits = 0;
-        for (int digit = 0; digits < max_fraction_digits && read_field(1, 0, 9, digit);)
-            microseconds += digit * json::powers_of_ten[MAX_TIMESTAMP_PRECISION - ++digits];
-        return digits > 0;
-    }
-
-    bool read_zone(int64 &microseconds_east) {
-        microseconds_east = 0;
-        if (skip('Z'))
-            return true;
-        const bool west = skip('-');
-        if (!((west || skip('+')) && read_hours_and_minutes(MAX_TZDISP_HOUR, microseconds_east)))
-            return false;
-        microseconds_east *= west ? -1 : 1;
-        return true;
-    }
-
-private:
-    bool read_hours_and_minutes(int max_hour, int64 &microseconds) {
-        int hour = 0;
-        int minute = 0;
-        if (!(read_field(2, 0, max_hour, hour) && skip(':') && read_field(2, 0, MINS_PER_HOUR - 1, minute)))
-            return false;
-        microseconds = hour * USECS_PER_HOUR + minute * USECS_PER_MINUTE;
-        return true;
-    }
-
-    bool read_field(size_t width, int min, int max, int &field) {
-        if (rest_.size() < width)
-            return false;
-        field = 0;
-        for (const char digit : rest_.substr(0, width)) {
-            if (digit < '0' || digit > '9')
-                return false;
-            field = field * 10 + (digit - '0');
-        }
-        rest_.remove_prefix(width);
-        return field >= min && field <= max;
-    }
-
-    std::string_view rest_;
-};
+std::optional<json::IsoTime> sql_time(const Item &scalar) {
+    const auto time = scalar.kind == Kind::String ? json::read_iso_time(scalar.bytes()) : std::nullopt;
+    return time && time->is_sql ? time : std::nullopt;
+}
 
 bool to_date(const Item &scalar, int32 /*typmod*/, Datum &value) {
-    IsoReader reader(scalar);
-    DateADT date = 0;
-    if (!reader.read_date(date) || !reader.at_end())
+    const std::optional<json::IsoTime> time = sql_time(scalar);
+    if (!time || time->has_time)
         return false;
-    value = DateADTGetDatum(date);
+    value = DateADTGetDatum(time->day);
     return true;
 }
 
@@ -184,16 +104,12 @@ bool to_date(const Item &scalar, int32 /*typmod*/, Datum &value) {
 template <Oid Type>
 bool to_timestamp(const Item &scalar, int32 typmod, Datum &value) {
     constexpr bool zoned = Type == TIMESTAMPTZOID;
-    IsoReader reader(scalar);
-    DateADT date = 0;
-    int64 time = 0;
-    int64 zone = 0;
-    if (!(reader.read_date(date) && (reader.skip('T') || reader.skip(' ')) &&
-          reader.read_time(typmod < 0 ? MAX_TIMESTAMP_PRECISION : typmod, time)))
+    const std::optional<json::IsoTime> time = sql_time(scalar);
+    if (!time || time->fraction_digits > (typmod < 0 ? MAX_TIMESTAMP_PRECISION : typmod) ||
+        (zoned && !time->offset_seconds))
         return false;
-    if ((zoned || !reader.at_end()) && !(reader.read_zone(zone) && reader.at_end()))
-        return false;
-    value = TimestampGetDatum(date * USECS_PER_DAY + time - (zoned ? zone : 0));
+    const int seconds = time->second_of_day - (zoned ? time->offset_seconds.value_or(0) : 0);
+    value = TimestampGetDatum(time->day * USECS_PER_DAY + seconds * USECS_PER_SEC + time->microseconds);
     return true;
 }
 
@@ -217,9 +133,9 @@ DirectConversion direct_conversion(Oid type) {
     case INT8OID:
         return to_integer<int64>;
     case FLOAT4OID:
-        return to_float<float4>;
+        return to_float<float4, Float4GetDatum>;
     case FLOAT8OID:
-        return to_float<float8>;
+        return to_float<float8, Float8GetDatum>;
     case BOOLOID:
         return to_boolean;
     case DATEOID:

@@ -15,10 +15,7 @@ using json::TapeView;
 // The values found at one path, in document order.
 class Builder::Node {
 public:
-    Node(size_t &nodes_left, int depth, std::string_view key = {})
-        : key_(key), nodes_left_(nodes_left), depth_(depth) {}
-
-    uint32_t count() const { return count_; }
+    Node(Progress &progress, int depth, std::string_view key = {}) : key_(key), progress_(progress), depth_(depth) {}
 
     [[gnu::always_inline]] void add(const TapeView &value) {
         const json::Item &item = value.item();
@@ -50,9 +47,12 @@ public:
         for (size_t tag = 0; tag < tag_count; ++tag)
             tags_used |= tag_counts_[tag] > 0 ? 1U << tag : 0;
         out.directory.push_back(static_cast<char>(tags_used));
-        for (const uint32_t count : tag_counts_)
-            if (count > 0)
-                put_varint(out.directory, count);
+        for (size_t tag = 0; tag < tag_count; ++tag) {
+            if (tag_counts_[tag] > 0) {
+                put_varint(out.directory, tag_counts_[tag]);
+                put_varint(out.directory, documents_with(static_cast<Tag>(tag)).count);
+            }
+        }
 
         tags_.finish(out);
         parents_.finish(out);
@@ -65,6 +65,7 @@ public:
         if (count_of(Tag::Object) > 0)
             finish_members(out);
         if (elements_) {
+            put_lengths(out.directory, length_range_);
             lengths_.finish(out);
             elements_->finish(out);
         }
@@ -79,6 +80,11 @@ private:
         Node *node;
     };
 
+    struct Documents {
+        uint32_t count;
+        uint32_t last;
+    };
+
     // An object that is used as a map must leave nodes for the other paths.
     static constexpr size_t max_members = max_nodes * 5 / 8;
 
@@ -91,8 +97,14 @@ private:
 
     uint32_t count_of(Tag tag) const { return tag_counts_[static_cast<size_t>(tag)]; }
 
+    // False and true are one JSON type.
+    Documents &documents_with(Tag tag) { return documents_[static_cast<size_t>(tag == Tag::True ? Tag::False : tag)]; }
+
     // Tags are stored only once they differ.
     void add_tag(Tag tag) {
+        Documents &documents = documents_with(tag);
+        documents.count += std::exchange(documents.last, progress_.documents) != progress_.documents;
+
         if (tag_counts_[static_cast<size_t>(tag)]++ != count_) [[unlikely]]
             store_tag(tag);
         else
@@ -118,10 +130,10 @@ private:
     }
 
     std::unique_ptr<Node> make_child(std::string_view key = {}) {
-        if (nodes_left_ == 0 || depth_ == max_node_depth)
+        if (progress_.nodes_left == 0 || depth_ == max_node_depth)
             return nullptr;
-        --nodes_left_;
-        return std::make_unique<Node>(nodes_left_, depth_ + 1, key);
+        --progress_.nodes_left;
+        return std::make_unique<Node>(progress_, depth_ + 1, key);
     }
 
     template <class Write>
@@ -137,6 +149,7 @@ private:
         if (kind == Kind::Array && (elements_ || (elements_ = make_child()))) {
             add_tag(Tag::Array);
             lengths_.add(value.size());
+            length_range_.add(value.size());
             Node &elements = *elements_;
             value.for_each_element([&elements](const TapeView &element) { elements.add(element); });
         } else if (kind == Kind::Array || kind == Kind::Numeric) {
@@ -224,7 +237,7 @@ private:
         if (rest.empty())
             return;
         if (!remainder_)
-            remainder_ = std::make_unique<Node>(nodes_left_, depth_ + 1);
+            remainder_ = std::make_unique<Node>(progress_, depth_ + 1);
         remainder_->add_parent(index);
         remainder_->add_raw([&](Bytes &jsonb) { json::write_jsonb_object(rest, jsonb); });
     }
@@ -245,6 +258,7 @@ private:
     uint32_t count_ = 0;
     Tag only_tag_ = Tag::Null;
     std::array<uint32_t, tag_count> tag_counts_{};
+    std::array<Documents, tag_count> documents_{};
     std::unique_ptr<StringWriter> strings_;
     DecimalWriter decimals_;
     std::unique_ptr<BytesWriter> raws_;
@@ -255,6 +269,7 @@ private:
     uint32_t stored_parents_ = 0;
 
     IntegerWriter lengths_;
+    LengthRange length_range_;
     std::unique_ptr<Node> elements_;
 
     std::vector<std::unique_ptr<Node>> members_;
@@ -265,7 +280,7 @@ private:
     size_t position_ = 0;          // in the parent's shape, when last seen
     Node *next_sibling_ = nullptr; // the member that last followed this one
 
-    size_t &nodes_left_;
+    Progress &progress_;
     int depth_;
 };
 
@@ -275,16 +290,17 @@ size_t Encoded::size() const {
 }
 
 Builder::Builder(bool compacted)
-    : root_(std::make_unique<Node>(nodes_left_, 0)), nodes_left_(max_nodes), compacted_(compacted) {}
+    : progress_{max_nodes, 0}, root_(std::make_unique<Node>(progress_, 0)), compacted_(compacted) {}
 Builder::~Builder() = default;
 
 void Builder::add(const TapeView &document, size_t source_bytes) {
+    ++progress_.documents;
     root_->add(document);
     source_bytes_ += source_bytes;
 }
 
 uint32_t Builder::documents() const {
-    return root_->count();
+    return progress_.documents;
 }
 
 bool Builder::full() const {

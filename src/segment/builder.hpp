@@ -41,8 +41,14 @@ public:
 private:
     class Node;
 
+    // What all nodes share.
+    struct Progress {
+        size_t nodes_left;
+        uint32_t documents; // with the one that is being added
+    };
+
+    Progress progress_;
     std::unique_ptr<Node> root_;
-    size_t nodes_left_;
     size_t source_bytes_ = 0;
     bool compacted_;
 };

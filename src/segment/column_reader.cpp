@@ -15,6 +15,10 @@ json::Decimal take_decimal(Input &directory) {
     return {units, static_cast<int>(directory.count(json::Decimal::max_scale))};
 }
 
+json::StringForm take_form(Input &directory) {
+    return static_cast<json::StringForm>(directory.count(static_cast<uint8_t>(json::StringForm::ZonedTimestamp)));
+}
+
 JSONLAKE_VECTORIZED bool all_below(std::span<const int64_t> values, int64_t limit) {
     int64_t signs = 0;
     for (const int64_t value : values)
@@ -70,7 +74,7 @@ void IntegerColumn::decode(uint32_t index) {
 
 DecimalColumn::DecimalColumn(Input &directory, Storage &storage)
     : min_(take_decimal(directory)), max_(take_decimal(directory)), max_scale_(directory.count()),
-      stream_(directory, storage) {}
+      sum_(json::load<double>(directory.take(sizeof sum_).data())), stream_(directory, storage) {}
 
 void DecimalColumn::decode(uint32_t index) {
     block_ = {};
@@ -106,7 +110,7 @@ void BytesColumn::trim() {
 }
 
 StringColumn::StringColumn(Input &directory, Storage &storage)
-    : max_length_(directory.count()), min_(directory.text()), max_(directory.text()),
+    : lengths_(directory.lengths()), form_(take_form(directory)), min_(directory.text()), max_(directory.text()),
       dictionary_size_(directory.count()), codes_(directory, storage, dictionary_size_), entries_(directory, storage),
       bloom_filter_(directory, storage) {
     require_intact(dictionary_size_ <= entries_.size(), "a dictionary is too short");
@@ -122,7 +126,7 @@ void StringColumn::decode_dictionary() {
 
 bool StringColumn::may_contain(std::string_view value) {
     const std::string_view bound = value.substr(0, max_bound_bytes);
-    if (value.size() > max_length_ || bound < min_ || bound > max_)
+    if (value.size() < lengths_.min || value.size() > lengths_.max || bound < min_ || bound > max_)
         return false;
     if (bloom_filter_.size() > 0) {
         const uint64_t hash = StringHash()(value);

@@ -105,6 +105,7 @@ public:
     json::Decimal min() const { return min_; }
     json::Decimal max() const { return max_; }
     uint32_t max_scale() const { return max_scale_; }
+    double approximate_sum() const { return sum_; }
 
     json::Decimal operator[](uint32_t index) {
         const Run run = from(index);
@@ -124,6 +125,7 @@ private:
     json::Decimal min_;
     json::Decimal max_;
     uint32_t max_scale_;
+    double sum_;
     Stream stream_;
     Block block_{};
     Buffer<int64_t> units_;
@@ -165,7 +167,9 @@ public:
 
     uint32_t size() const { return codes_.size() + entries_.size() - dictionary_size_; }
     uint64_t stored_bytes() const { return codes_.stored_bytes() + entries_.stored_bytes(); }
-    uint32_t max_length() const { return max_length_; }
+    LengthRange lengths() const { return lengths_; }
+    uint32_t max_length() const { return lengths_.max; }
+    json::StringForm form() const { return form_; }
     uint32_t entry_count() const { return entries_.size(); }
 
     // Bytewise bounds, cut to max_bound_bytes.
@@ -191,7 +195,8 @@ public:
 private:
     void decode_dictionary();
 
-    uint32_t max_length_;
+    LengthRange lengths_;
+    json::StringForm form_;
     std::string_view min_;
     std::string_view max_;
     uint32_t dictionary_size_;

@@ -5,6 +5,7 @@
 #include "segment/string_codec.hpp"
 
 #include <array>
+#include <numeric>
 
 #include "no_postgres.hpp"
 
@@ -94,6 +95,10 @@ void DecimalWriter::flush() {
             widen_range({highest[scale], scale});
         }
     }
+    sum_ = std::transform_reduce(units_.begin(), units_.end(), scales_.begin(), sum_, std::plus(),
+                                 [](int64_t units, uint8_t scale) {
+                                     return json::approximate({units, scale});
+                                 });
 
     stream_.add_block(units_.size(), [this](Bytes &out) { encode_decimals(units_, scales_, out); });
     units_.clear();
@@ -106,6 +111,7 @@ void DecimalWriter::finish(Output &out) {
     put_decimal(out.directory, min_.value_or(Decimal{}));
     put_decimal(out.directory, max_.value_or(Decimal{}));
     put_varint(out.directory, max_scale_);
+    json::store(out.directory.extend(sizeof sum_), sum_);
     stream_.finish(out);
 }
 
@@ -148,8 +154,12 @@ void StringWriter::add_new(std::string_view value) {
 
 void StringWriter::add_entry(std::string_view value) {
     entries_.add(value);
-    max_length_ = std::max(max_length_, value.size());
-    if (max_length_ <= max_identifier_bytes)
+    lengths_.add(static_cast<uint32_t>(value.size()));
+    if (entry_count_ == 0)
+        form_ = json::form_of(value);
+    else if (form_ != json::StringForm::Text)
+        form_ = json::common_form(form_, json::form_of(value));
+    if (lengths_.max <= max_identifier_bytes)
         hashes_.push_back(StringHash()(value));
 
     const std::string_view bound = value.substr(0, max_bound_bytes);
@@ -171,7 +181,7 @@ void StringWriter::finish_bloom_filter(Output &out) {
     constexpr uint32_t min_entries = 64;
     const uint32_t values = coded_values_ + entry_count_ - dictionary_entries_;
     IntegerWriter filter;
-    if (max_length_ <= max_identifier_bytes && entry_count_ >= min_entries && entry_count_ > values / 4 &&
+    if (lengths_.max <= max_identifier_bytes && entry_count_ >= min_entries && entry_count_ > values / 4 &&
         new_maxima_ < entry_count_ / 4) {
         std::vector<int64_t> words(entry_count_ / bloom::values_per_word);
         for (const uint64_t hash : hashes_)
@@ -187,7 +197,8 @@ void StringWriter::finish(Output &out) {
         dictionary_entries_ = coded_values_ = 0;
         codes_ = IntegerWriter();
     }
-    put_varint(out.directory, max_length_);
+    put_lengths(out.directory, lengths_);
+    put_varint(out.directory, static_cast<uint8_t>(form_));
     put_text(out.directory, min_);
     put_text(out.directory, max_);
     put_varint(out.directory, dictionary_entries_);

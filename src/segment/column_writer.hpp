@@ -74,6 +74,7 @@ private:
     std::optional<json::Decimal> min_;
     std::optional<json::Decimal> max_;
     int max_scale_ = 0;
+    double sum_ = 0;
 };
 
 class BytesWriter {
@@ -135,7 +136,8 @@ private:
 
     uint32_t entry_count_ = 0;
     uint32_t new_maxima_ = 0;
-    size_t max_length_ = 0;
+    LengthRange lengths_;
+    json::StringForm form_ = json::StringForm::Text;
     std::string min_;
     std::string max_;
     Buffer<uint64_t> hashes_;

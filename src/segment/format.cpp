@@ -33,6 +33,11 @@ void put_text(Bytes &out, std::string_view text) {
     out.append(text);
 }
 
+void put_lengths(Bytes &out, LengthRange lengths) {
+    put_varint(out, lengths.min);
+    put_varint(out, lengths.max);
+}
+
 uint64_t Input::varint() {
     uint64_t value = 0;
     for (int shift = 0;; shift += 7) {

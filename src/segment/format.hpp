@@ -1,6 +1,7 @@
 // The stored form of a segment. docs/design.md describes it.
 #pragma once
 
+#include "json/iso_time.hpp"
 #include "json/item.hpp"
 
 #include <cstdint>
@@ -43,6 +44,17 @@ static_assert(to_tag(json::Kind::Null) == Tag::Null && to_tag(json::Kind::False)
               to_tag(json::Kind::Numeric) == Tag::Raw && to_tag(json::Kind::String) == Tag::String &&
               to_tag(json::Kind::Object) == Tag::Object && to_tag(json::Kind::Array) == Tag::Array);
 
+// The least and greatest length of strings, in bytes, or of arrays.
+struct LengthRange {
+    uint32_t min = UINT32_MAX;
+    uint32_t max = 0;
+
+    void add(uint32_t length) {
+        min = std::min(min, length);
+        max = std::max(max, length);
+    }
+};
+
 constexpr uint32_t max_documents = 1 << 20;
 constexpr uint32_t max_block_values = 2048;
 constexpr int max_node_depth = 64;
@@ -66,6 +78,7 @@ inline void require_intact(bool condition, const char *problem) {
 void put_varint(Bytes &out, uint64_t value);
 void put_signed_varint(Bytes &out, int64_t value);
 void put_text(Bytes &out, std::string_view text);
+void put_lengths(Bytes &out, LengthRange lengths);
 
 // Reads stored bytes, checking bounds.
 class Input {
@@ -83,6 +96,7 @@ public:
     uint8_t byte() { return static_cast<uint8_t>(take(1).front()); }
     uint64_t varint();
     int64_t signed_varint();
+    LengthRange lengths() { return {count(), count()}; }
 
     uint32_t count(uint64_t limit = INT32_MAX) {
         const uint64_t value = varint();

@@ -12,12 +12,15 @@
 namespace jsonlake::segment {
 namespace {
 
-std::array<uint32_t, tag_count> take_tag_counts(Input &directory) {
+std::array<uint32_t, tag_count> take_tag_counts(Input &directory, std::array<uint32_t, tag_count> &documents) {
     std::array<uint32_t, tag_count> counts{};
     const unsigned tags_used = directory.byte();
-    for (size_t tag = 0; tag < tag_count; ++tag)
-        if ((tags_used >> tag & 1) != 0)
+    for (size_t tag = 0; tag < tag_count; ++tag) {
+        if ((tags_used >> tag & 1) != 0) {
             counts[tag] = directory.count(INT32_MAX / tag_count);
+            documents[tag] = directory.count();
+        }
+    }
     return counts;
 }
 
@@ -33,7 +36,8 @@ std::unique_ptr<Column> take_column(uint32_t count, Input &directory, Storage &s
 } // namespace
 
 Node::Node(Input &directory, Storage &storage, int depth, std::string_view key)
-    : key_(key), tag_counts_(take_tag_counts(directory)), tags_(directory, storage), parents_(directory, storage) {
+    : key_(key), tag_counts_(take_tag_counts(directory, tag_documents_)), tags_(directory, storage),
+      parents_(directory, storage) {
     require_intact(depth <= max_node_depth + 1, "paths are nested too deeply");
     for (size_t tag = 0; tag < tag_count; ++tag) {
         count_ += tag_counts_[tag];
@@ -48,6 +52,8 @@ Node::Node(Input &directory, Storage &storage, int depth, std::string_view key)
     strings_ = take_column<StringColumn>(count_of(Tag::String), directory, storage);
     if (count_of(Tag::Object) > 0)
         read_members(directory, storage, depth);
+    if (count_of(Tag::Array) > 0)
+        array_lengths_ = directory.lengths();
     lengths_ = take_column<IntegerColumn>(count_of(Tag::Array), directory, storage);
     if (lengths_)
         elements_ = std::make_unique<Node>(directory, storage, depth + 1);

@@ -22,6 +22,10 @@ public:
     uint32_t count() const { return count_; }
     uint32_t count_of(Tag tag) const { return tag_counts_[static_cast<size_t>(tag)]; }
 
+    // How many documents have a value of this tag here. False and True count together, if the tag occurs.
+    uint32_t documents_with(Tag tag) const { return tag_documents_[static_cast<size_t>(tag)]; }
+    LengthRange array_lengths() const { return array_lengths_; }
+
     // Whether all values have one of these tags.
     bool has_only(std::initializer_list<Tag> tags) const {
         uint32_t covered = 0;
@@ -53,6 +57,7 @@ public:
 
     // Members that got no node are in the remainder, as one Raw object for each object.
     Node *member(std::string_view key);
+    std::span<const std::unique_ptr<Node>> members() { return members_; }
     Node *remainder() { return remainder_.get(); }
 
     struct MemberValue {
@@ -69,6 +74,9 @@ public:
             return object_rank < count_ ? object_rank : absent;
         return search_parents(object_rank);
     }
+
+    // The reverse. It is not checked against the number of objects.
+    uint32_t parent_rank(uint32_t index);
 
     // If so, the parent's first count() objects are the ones that have this member.
     bool is_dense() const { return parents_.size() == 0; }
@@ -88,10 +96,10 @@ private:
     void decode_tags();
     void decode_offsets();
     void index_members();
-    uint32_t parent_rank(uint32_t index);
     uint32_t search_parents(uint32_t object_rank);
 
     std::string_view key_;
+    std::array<uint32_t, tag_count> tag_documents_{};
     std::array<uint32_t, tag_count> tag_counts_;
     uint32_t count_ = 0;
     Tag only_tag_ = Tag::Null;
@@ -102,6 +110,7 @@ private:
     std::unique_ptr<StringColumn> strings_;
     std::vector<std::unique_ptr<Node>> members_;
     std::unique_ptr<Node> remainder_;
+    LengthRange array_lengths_;
     std::unique_ptr<IntegerColumn> lengths_;
     std::unique_ptr<Node> elements_;
 
