@@ -39,6 +39,18 @@ Input Storage::read(const Block &block) {
     return Input(scratch.view());
 }
 
+template <class Decode>
+void Storage::read_numbers(const Block &block, std::span<int64_t> values, std::span<uint8_t> scales, Decode decode) {
+    if (const auto kept = kept_numbers.find(&block); kept != kept_numbers.end()) {
+        std::ranges::copy(kept->second.values, values.begin());
+        std::ranges::copy(kept->second.scales, scales.begin());
+        return;
+    }
+    decode(read(block));
+    if (keeps_blocks)
+        kept_numbers.emplace(&block, Numbers{{values.begin(), values.end()}, {scales.begin(), scales.end()}});
+}
+
 Stream::Stream(Input &directory, Storage &storage)
     : storage_(&storage), first_block_(static_cast<uint32_t>(storage.blocks.size())), block_count_(directory.count()) {
     constexpr uint32_t max_block_bytes = 1 << 29;
@@ -65,9 +77,8 @@ const Block &Stream::block_of(uint32_t index) const {
 void IntegerColumn::decode(uint32_t index) {
     block_ = {};
     const Block &block = stream_.block_of(index);
-    Input in = stream_.storage().read(block);
     values_.resize(block.count);
-    decode_integers(in, values_);
+    stream_.storage().read_numbers(block, values_, {}, [&](Input in) { decode_integers(in, values_); });
     require_intact(!limit_ || all_below(values_, *limit_), "a dictionary code is out of range");
     block_ = block;
 }
@@ -79,10 +90,9 @@ DecimalColumn::DecimalColumn(Input &directory, Storage &storage)
 void DecimalColumn::decode(uint32_t index) {
     block_ = {};
     const Block &block = stream_.block_of(index);
-    Input in = stream_.storage().read(block);
     units_.resize(block.count);
     scales_.resize(block.count);
-    decode_decimals(in, units_, scales_);
+    stream_.storage().read_numbers(block, units_, scales_, [&](Input in) { decode_decimals(in, units_, scales_); });
     block_ = block;
 }
 

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 namespace jsonlake::segment {
@@ -37,6 +38,10 @@ struct Storage {
     // Lasts until the next block is read.
     Input read(const Block &block);
 
+    // Fills a block's numbers from those that were kept, or else by calling `decode` with the block's bytes.
+    template <class Decode>
+    void read_numbers(const Block &block, std::span<int64_t> values, std::span<uint8_t> scales, Decode decode);
+
     std::unique_ptr<Source> source;
     std::vector<Block> blocks;
     uint64_t next_offset = 0; // while the directory is being read
@@ -44,6 +49,13 @@ struct Storage {
     uint64_t bytes_read = 0;
     size_t decoded_bytes = 0;
     std::vector<BytesColumn *> decoded_columns;
+
+    struct Numbers {
+        std::vector<int64_t> values;
+        std::vector<uint8_t> scales;
+    };
+    bool keeps_blocks = false;
+    std::unordered_map<const Block *, Numbers> kept_numbers;
 };
 
 // The blocks that hold one sequence of values.

@@ -202,8 +202,14 @@ void Segment::check_blocks() {
         storage_.read(block);
 }
 
+void Segment::keep_blocks(bool keeps) {
+    storage_.keeps_blocks = keeps;
+    if (!keeps)
+        storage_.kept_numbers.clear();
+}
+
 void Segment::trim(size_t allowed_bytes) {
-    if (storage_.decoded_bytes <= allowed_bytes)
+    if (storage_.keeps_blocks || storage_.decoded_bytes <= allowed_bytes)
         return;
     for (BytesColumn *column : storage_.decoded_columns)
         column->trim();

@@ -151,6 +151,9 @@ public:
     // Frees decoded strings if more than this many bytes have come since the last time, which ends their views.
     void trim(size_t allowed_bytes);
 
+    // While this is on, every decoded block stays, for another pass over the same columns.
+    void keep_blocks(bool keeps);
+
 private:
     Storage storage_;
     Bytes directory_;
