@@ -1,6 +1,7 @@
 """A throwaway PostgreSQL cluster, reachable only through a socket in its own private folder."""
 
 import shutil
+import socket
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ class Cluster:
         self.log = self.folder / "server.log"
         self.settings: dict[str, Any] = {
             "listen_addresses": "",
+            "port": 5432,
             "unix_socket_directories": self.folder,
             "timezone": "UTC",
             "shared_preload_libraries": "jsonlake" if installation.has_jsonlake else "",
@@ -61,6 +63,14 @@ class Cluster:
         if not checksums:
             self.run("pg_checksums", "--disable", "--no-sync", self.data)
 
+    def listen_on_loopback(self) -> None:
+        """From the next start, for clients that cannot use the socket. Any local user can, so they need passwords."""
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.settings.update(listen_addresses="127.0.0.1", port=probe.getsockname()[1])
+        self.variables["PGPORT"] = str(self.settings["port"])
+        rules = "local all all trust\nlocal replication all trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
+        (self.data / "pg_hba.conf").write_text(rules)
+
     def start(self) -> None:
         """Start with the present `settings`, which override those of a data folder copied from elsewhere."""
         with open(self.data / "postgresql.conf", "a") as configuration:
@@ -88,7 +98,7 @@ class Cluster:
 
     def connect(self, dbname: str = "postgres", **options: Any) -> psycopg.Connection:
         """In autocommit, and with no statement prepared behind the caller's back."""
-        defaults = {"user": SUPERUSER, "autocommit": True, "prepare_threshold": None}
+        defaults = {"port": self.settings["port"], "user": SUPERUSER, "autocommit": True, "prepare_threshold": None}
         return psycopg.connect(host=str(self.folder), dbname=dbname, **{**defaults, **options})
 
     def create_database(self, name: str) -> psycopg.Connection:
