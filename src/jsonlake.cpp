@@ -1,3 +1,4 @@
+#include "access/masking.hpp"
 #include "collection/hooks.hpp"
 #include "load/load.hpp"
 #include "materialize/hooks.hpp"
@@ -14,6 +15,7 @@ _PG_init(); // NOLINT(bugprone-reserved-identifier,readability-identifier-naming
 }
 
 void _PG_init() {
+    jsonlake::access::initialize();
     jsonlake::collection::initialize();
     jsonlake::scan::initialize();
     jsonlake::materialize::initialize();

@@ -3,6 +3,7 @@
 #include "objectstore/errors.hpp"
 
 #include <algorithm>
+#include <array>
 #include <new>
 #include <thread>
 #include <utility>
@@ -44,8 +45,14 @@ CURLM *new_multi_handle() {
 
 } // namespace
 
-HttpClient::HttpClient(std::stop_token stop, const TransferLimits &limits)
-    : stop_(std::move(stop)), limits_(limits), multi_(new_multi_handle(), curl_multi_cleanup) {}
+const char *method_name(Method method) {
+    constexpr std::array names{"GET", "PUT", "DELETE"};
+    return names.at(static_cast<size_t>(method));
+}
+
+HttpClient::HttpClient(std::stop_token stop, const TransferLimits &limits, std::string ca_certificate)
+    : stop_(std::move(stop)), limits_(limits), ca_certificate_(std::move(ca_certificate)),
+      multi_(new_multi_handle(), curl_multi_cleanup) {}
 
 void HttpClient::sleep(std::chrono::milliseconds duration) const {
     for (const auto end = Clock::now() + duration; Clock::now() < end;) {
@@ -85,7 +92,26 @@ HttpTransfer::HttpTransfer(HttpClient &client, const HttpRequest &request, std::
     set(CURLOPT_WRITEFUNCTION, &on_body);
     set(CURLOPT_WRITEDATA, this);
     set(CURLOPT_PRIVATE, this);
+    set(CURLOPT_CUSTOMREQUEST, method_name(request.method));
+    if (request.method == Method::put) {
+        set(CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
+        set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
+    }
+    set_authorities();
     check(curl_multi_add_handle(client_.multi_.get(), easy_.get()));
+}
+
+void HttpTransfer::set_authorities() {
+    // A bundle is parsed whole for each connection. From a folder, only the issuer is read.
+    const char *folder = nullptr;
+    check(curl_easy_getinfo(easy_.get(), CURLINFO_CAPATH, &folder));
+    if (folder != nullptr)
+        set(CURLOPT_CAINFO, static_cast<const char *>(nullptr));
+
+    if (std::string &certificate = client_.ca_certificate_; !certificate.empty()) {
+        curl_blob blob{certificate.data(), certificate.size(), CURL_BLOB_NOCOPY};
+        set(CURLOPT_CAINFO_BLOB, &blob);
+    }
 }
 
 HttpTransfer::~HttpTransfer() {
@@ -96,9 +122,19 @@ long HttpTransfer::await_status() {
     await_body();
     if (!has_received_)
         throw_if_failed();
-    long status = 0;
-    check(curl_easy_getinfo(easy_.get(), CURLINFO_RESPONSE_CODE, &status));
-    return status;
+    return status();
+}
+
+long HttpTransfer::status() const {
+    long code = 0;
+    check(curl_easy_getinfo(easy_.get(), CURLINFO_RESPONSE_CODE, &code));
+    return code;
+}
+
+curl_off_t HttpTransfer::sent_bytes() const {
+    curl_off_t bytes = 0;
+    check(curl_easy_getinfo(easy_.get(), CURLINFO_SIZE_UPLOAD_T, &bytes));
+    return bytes;
 }
 
 std::string HttpTransfer::header(const char *name) const {
@@ -149,7 +185,7 @@ size_t HttpTransfer::accept(std::string_view bytes) {
 
 // Times stalls itself, because libcurl's low-speed limit would also count the time between reads.
 void HttpTransfer::await_body() {
-    const auto deadline = Clock::now() + client_.limits_.stall_timeout;
+    auto last_progress = Clock::now();
     has_received_ = false;
     if (std::exchange(paused_, false)) {
         if (const CURLcode code = curl_easy_pause(easy_.get(), CURLPAUSE_CONT); code != CURLE_OK && !result_)
@@ -157,10 +193,13 @@ void HttpTransfer::await_body() {
     }
     for (;;) {
         throw_if_stopped(client_.stop_);
+        const curl_off_t sent_before = sent_bytes();
         perform();
         if (has_received_ || result_)
             return;
-        if (Clock::now() >= deadline)
+        if (sent_bytes() > sent_before)
+            last_progress = Clock::now();
+        if (Clock::now() >= last_progress + client_.limits_.stall_timeout)
             throw TransientError({sqlstate::connection_failure, failure_message_,
                                   fmt::format("No data arrived for {} ms.", client_.limits_.stall_timeout.count()),
                                   network_hint});
@@ -199,7 +238,11 @@ void HttpTransfer::throw_if_failed() const {
     case CURLE_SSL_CONNECT_ERROR:
         throw TransientError(std::move(error));
     case CURLE_PEER_FAILED_VERIFICATION:
-        error.hint = "The certificate must name the host, and the database server's system must trust its issuer.";
+        error.hint = "The certificate must name the host. The database server's system must trust its issuer, or else "
+                     "option \"ca_certificate\" of the server must hold it.";
+        break;
+    case CURLE_SSL_CACERT_BADFILE:
+        error.hint = "Option \"ca_certificate\" of the server must hold the text of a certificate in PEM format.";
         break;
     default:
         break;

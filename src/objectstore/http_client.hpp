@@ -1,4 +1,4 @@
-// Single GET requests through libcurl, whose bodies the caller pulls.
+// Single requests through libcurl, whose bodies the caller pulls.
 #pragma once
 
 #include "error.hpp"
@@ -14,20 +14,30 @@ namespace jsonlake::objectstore {
 // Names are in lower case, so that the order is the one that signing needs.
 using Headers = std::map<std::string, std::string>;
 
+enum class Method : uint8_t { get, put, remove };
+
+const char *method_name(Method method);
+
 struct HttpRequest {
+    Method method;
     std::string url;
     Headers headers;
+    std::string_view body; // must outlive the transfer
 };
 
 // A failure that another attempt may not meet.
 struct TransientError : Error {
-    explicit TransientError(Error error) : Error(std::move(error)) {}
+    explicit TransientError(Error error, std::chrono::seconds pause = {})
+        : Error(std::move(error)), retry_after(pause) {}
+
+    std::chrono::seconds retry_after; // as the server asked
 };
 
 // Keeps connections open between the transfers of one thread.
 class HttpClient {
 public:
-    HttpClient(std::stop_token stop, const TransferLimits &limits);
+    // `ca_certificate`, in PEM format, is trusted besides the system's authorities. It may be empty.
+    HttpClient(std::stop_token stop, const TransferLimits &limits, std::string ca_certificate);
 
     const TransferLimits &limits() const { return limits_; }
     void sleep(std::chrono::milliseconds duration) const;
@@ -37,6 +47,7 @@ private:
 
     std::stop_token stop_;
     TransferLimits limits_;
+    std::string ca_certificate_;
     std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi_;
 };
 
@@ -49,6 +60,7 @@ public:
 
     // Waits for the answer to begin, and returns its status.
     long await_status();
+    long status() const;
 
     // Of the answer. Empty if absent.
     std::string header(const char *name) const;
@@ -58,6 +70,8 @@ public:
 private:
     template <class Value>
     void set(CURLoption option, Value value);
+    void set_authorities();
+    curl_off_t sent_bytes() const;
     static size_t on_body(char *data, size_t size, size_t count, void *transfer) noexcept;
     size_t accept(std::string_view bytes);
     void await_body();

@@ -1,9 +1,9 @@
 #include "objectstore/store.hpp"
 
 #include "objectstore/decompress.hpp"
-#include "objectstore/http_store.hpp"
 #include "objectstore/local_store.hpp"
-#include "objectstore/s3_store.hpp"
+#include "objectstore/remote_store.hpp"
+#include "objectstore/text.hpp"
 
 #include "no_postgres.hpp"
 
@@ -14,12 +14,14 @@ std::unique_ptr<Reader> Store::open(const Object &object) {
 }
 
 std::unique_ptr<Store> connect(const Location &location, const Credential &credential, std::stop_token stop,
-                               const TransferLimits &limits) {
+                               TransferLimits limits) {
     if (location.is_local())
         return connect_local(location, std::move(stop));
-    if (location.is_http())
-        return connect_http(location, std::move(stop), limits);
-    return connect_s3(location, credential, std::move(stop), limits);
+    if (const auto seconds = parse_unsigned(credential.timeout))
+        limits.connect_timeout = limits.stall_timeout = std::chrono::seconds(*seconds);
+    if (const auto attempts = parse_unsigned(credential.attempts))
+        limits.attempts = static_cast<int>(*attempts);
+    return connect_remote(location, credential, std::move(stop), limits);
 }
 
 } // namespace jsonlake::objectstore

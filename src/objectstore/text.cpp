@@ -30,6 +30,10 @@ bool is_word(std::string_view text, std::string_view punctuation) {
     return !text.empty() && std::ranges::all_of(text, [&](char c) { return is_word_character(c, punctuation); });
 }
 
+std::string_view unquoted(std::string_view text) {
+    return text.size() >= 2 && text.starts_with('"') && text.ends_with('"') ? text.substr(1, text.size() - 2) : text;
+}
+
 std::optional<uint64_t> parse_unsigned(std::string_view text, int base) {
     uint64_t value = 0;
     const char *end = text.data() + text.size();

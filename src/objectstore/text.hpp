@@ -13,6 +13,9 @@ std::string ascii_lower(std::string_view text);
 // Whether `text` is not empty and has only ASCII letters, digits and characters of `punctuation`.
 bool is_word(std::string_view text, std::string_view punctuation);
 
+// Without the double quotes around it, if it has them.
+std::string_view unquoted(std::string_view text);
+
 // Empty unless all of `text` is a number.
 std::optional<uint64_t> parse_unsigned(std::string_view text, int base = 10);
 

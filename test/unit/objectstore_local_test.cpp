@@ -14,6 +14,7 @@ class LocalFiles : public testing::Test {
 protected:
     void SetUp() override {
         ASSERT_NE(mkdtemp(root.data()), nullptr);
+        root = std::filesystem::canonical(root);
         std::filesystem::create_directories(root + "/sub/deep");
         std::filesystem::create_directory(root + "/folder.json");
         std::filesystem::create_directory_symlink(root, root + "/loop");
@@ -43,6 +44,7 @@ TEST_F(LocalFiles, ListsRegularFilesInOrder) {
     EXPECT_THAT(names("/s?b/*/*"), ElementsAre("/sub/deep/d.json"));
     EXPECT_THAT(names("/*.csv"), ElementsAre());
     EXPECT_THAT(names("/missing/*"), ElementsAre());
+    EXPECT_THAT(names("/missing"), ElementsAre());
 }
 
 TEST_F(LocalFiles, FollowsLinksOnlyToLimitedDepth) {
@@ -58,9 +60,30 @@ TEST_F(LocalFiles, ReadsAndDescribes) {
     EXPECT_NE(store("/a.json")->list().at(0).version, before.version);
 }
 
-TEST_F(LocalFiles, MissingFileFailsWhenOpened) {
-    EXPECT_THAT(names("/missing"), ElementsAre("/missing"));
-    EXPECT_EQ(error_of([&] { read_first(*store("/missing")); }).sqlstate, sqlstate::undefined_file);
+TEST_F(LocalFiles, HaveOneNameWhateverTheSpelling) {
+    for (const char *spelling : {"//a.json", "/./a.js*", "/sub/../a.json", "/loop/a.json"})
+        EXPECT_THAT(names(spelling), ElementsAre("/a.json"));
+    std::ofstream(root + "/caf\xE9") << "{}";
+    EXPECT_THAT(names("/caf*"), ElementsAre("/caf%E9"));
+}
+
+TEST_F(LocalFiles, MustNotChangeWhileRead) {
+    const auto files = store("/a.json");
+    const Object listed = files->list().at(0);
+    const auto reader = files->open(listed);
+    std::ofstream(root + "/a.json", std::ios::app) << "more";
+    EXPECT_THAT(error_of([&] { read_all(*reader); }).hint, testing::HasSubstr("changed"));
+    EXPECT_THAT(error_of([&] { files->open(listed); }).hint, testing::HasSubstr("changed"));
+}
+
+TEST_F(LocalFiles, AreWrittenWholeOrNotAtAll) {
+    const auto files = store("/new/**");
+    files->write(root + "/new/deep/a", "{}");
+    EXPECT_EQ(read_first(*files), "{}");
+    files->remove(root + "/new/deep/a");
+    stop.request_stop();
+    EXPECT_EQ(error_of([&] { files->write(root + "/new/deep/b", "{}"); }).sqlstate, sqlstate::query_canceled);
+    EXPECT_TRUE(std::filesystem::is_empty(root + "/new/deep"));
 }
 
 TEST_F(LocalFiles, RefusesWhatIsNoRegularFile) {

@@ -67,14 +67,17 @@ TEST(Location, DisplaysWithoutSecrets) {
     EXPECT_EQ(Location::parse("S3://bucket/a%20?.json").display(), "s3://bucket/a%20?.json");
     EXPECT_EQ(Location::parse("https://me:secret@Host:443/a?sig=secret*#f").display(), "https://host/a");
     EXPECT_EQ(Location::parse("http://[::1]:9000").display(), "http://[::1]:9000/");
+    EXPECT_EQ(Location::parse("https://H/p/secret/n/s/b/b/o/d%3D1%2Fa b?*").display(),
+              "https://h/n/s/b/b/o/d=1/a%20b?*");
     EXPECT_TRUE(Location::parse("file://localhost/a").is_local());
     EXPECT_FALSE(Location::parse("s3://a/b").is_local());
 }
 
 TEST(Location, RefusesWithoutQuoting) {
-    for (const char *text :
-         {"", "secret.json", "file://secret/a", "s3://", "s3://../secret", "s3://id:secret@b/k",
-          "http://h/*.json?secret", "http://h/a b?secret", "http://me:secret/x@h/", "a?secret=x://y"}) {
+    for (const char *text : {"", "secret.json", "file://secret/a", "s3://", "s3://../secret", "s3://id:secret@b/k",
+                             "http://h/*.json?secret", "http://h/a b?secret", "http://me:secret/x@h/", "a?secret=x://y",
+                             "az://c/k?sv=1&sig=secret", "http://h/p/../n/s/b/b/o/secret",
+                             "http://h/x/../p/secret/n/s/b/b/o/k", "http://secret@h/n/s/b/b/o/k"}) {
         const Error error = error_of([&] { Location::parse(text); });
         EXPECT_EQ(error.sqlstate, sqlstate::invalid_parameter_value) << text;
         EXPECT_THAT(all_text(error), Not(HasSubstr("secret"))) << text;
@@ -83,7 +86,8 @@ TEST(Location, RefusesWithoutQuoting) {
 }
 
 TEST(Location, PrefixIsPlainAndRemote) {
-    for (const char *text : {"/data/", "s3://b/*", "s3://b/a/../", "http://h/?a", "http://me@h/"})
+    for (const char *text :
+         {"/data/", "s3://b/*", "s3://b/a/../", "http://h/?a", "http://me@h/", "http://h/p/t/n/s/b/b/o/"})
         EXPECT_EQ(error_of([&] { Location::parse_prefix(text); }).message, "invalid location") << text;
 }
 
@@ -92,6 +96,8 @@ TEST(Location, LiesUnderItsFolders) {
     EXPECT_TRUE(is_under("s3://a/b/c..d/*.json", "s3://a/b/"));
     EXPECT_TRUE(is_under("s3://a/b/c", "s3://a/b"));
     EXPECT_TRUE(is_under("s3://a/b.json", "s3://a/b.json"));
+    EXPECT_TRUE(is_under("http://h/p/t/n/s/b/b/o/a%2F*", "http://h/n/s/b/b/o/a"));
+    EXPECT_TRUE(is_under("http://h/n/s/b/b/o/*", "http://h/n/s/"));
     EXPECT_TRUE(is_under("http://H:80/a/b?next=../c", "http://h/a/"));
 }
 
@@ -99,6 +105,8 @@ TEST(Location, LookAlikesLieOutside) {
     EXPECT_FALSE(is_under("s3://ab/k", "s3://a"));
     EXPECT_FALSE(is_under("s3://a/bc", "s3://a/b"));
     EXPECT_FALSE(is_under("s3://a/b*/c", "s3://a/b"));
+    EXPECT_FALSE(is_under("gs://a/k", "s3://a"));
+    EXPECT_FALSE(is_under("http://h/n/s/b/b/o/a*", "http://h/n/s/b/b/o/a"));
     EXPECT_FALSE(is_under("http://h:8080/", "http://h:80"));
     EXPECT_FALSE(is_under("http://h/a", "https://h/"));
     EXPECT_FALSE(is_under("http://h.other/a", "http://h"));
@@ -108,6 +116,7 @@ TEST(Location, LookAlikesLieOutside) {
 TEST(Location, ParentStepsLieOutside) {
     for (const std::string step : {"../", "%2e%2E/", ".%2e%2f", "%252e%252e/", "..\\", "..%5c", "..;x/"}) {
         EXPECT_FALSE(is_under("http://h/a/" + step + "b", "http://h/a/")) << step;
+        EXPECT_FALSE(is_under("http://h/n/s/b/b/o/a/" + step + "b", "http://h/n/s/b/b/o/a/")) << step;
         EXPECT_FALSE(is_under("s3://h/a/" + step + "b", "s3://h/a/")) << step;
     }
 }

@@ -45,10 +45,15 @@ std::unique_ptr<Store> s3_store(const MockServer &server, std::string_view locat
         quick_retries);
 }
 
+// As if it had been listed, so that a script needs no answer for that.
+std::string read_unlisted(Store &store, const std::string &name = {}) {
+    return read_all(*store.open({.name = name}));
+}
+
 Error http_error(std::vector<Answer> script) {
     const MockServer server(std::move(script));
-    Error error = error_of([&] { read_first(*http_store(server)); });
-    EXPECT_EQ(error.message, fmt::format("could not read \"{}/a.json\"", server.url()));
+    Error error = error_of([&] { read_unlisted(*http_store(server), "a.json"); });
+    EXPECT_EQ(error.message, "could not read \"a.json\"");
     EXPECT_THAT(all_text(error), Not(HasSubstr("secret")));
     return error;
 }
@@ -67,9 +72,9 @@ TEST(Transfer, ReadsAnySizeOnOneConnection) {
     const std::string text = numbered_lines(500'000);
     const MockServer server({answer(200, text), answer(200), answer(200, text)});
     const auto store = http_store(server);
-    const Object object = store->list().at(0);
+    const Object object;
     EXPECT_TRUE(read_all(*store->open(object), 7) == text);
-    EXPECT_EQ(read_first(*store), "");
+    EXPECT_EQ(read_unlisted(*store), "");
     EXPECT_TRUE(read_all(*store->open(object), 1 << 20) == text);
     EXPECT_THAT(server.requests().at(0).head, HasSubstr("GET /a.json?sig=secret "));
     EXPECT_EQ(server.requests().at(2).connection, 0);
@@ -77,7 +82,7 @@ TEST(Transfer, ReadsAnySizeOnOneConnection) {
 
 TEST(Transfer, RetriesPassingFaults) {
     const MockServer server({{.hangs_up = true}, answer(503, "busy"), answer(429), answer(200, "{}")});
-    EXPECT_EQ(read_first(*http_store(server)), "{}");
+    EXPECT_EQ(read_unlisted(*http_store(server)), "{}");
 }
 
 TEST(Transfer, GivesUp) {
@@ -99,7 +104,7 @@ TEST(Transfer, ResumesCutBodies) {
             fmt::format("{}Content-Range: bytes {}-{}/{}\r\n", first_etag, offset, text.size() - 1, text.size()));
     };
     const MockServer server({cut(answer(200, text, first_etag), 600'000), cut(rest(600'000), 1), rest(1)});
-    EXPECT_TRUE(read_first(*http_store(server)) == text);
+    EXPECT_TRUE(read_unlisted(*http_store(server)) == text);
     EXPECT_THAT(server.requests().at(1).head, HasSubstr("if-match: \"1\""));
     EXPECT_THAT(server.requests().at(1).head, HasSubstr(fmt::format("range: bytes={}-", text.size() - 600'000)));
 }
@@ -160,8 +165,16 @@ TEST(S3Store, RefusesEndlessListing) {
 }
 
 TEST(S3Store, PlainKeyNeedsNoListing) {
-    const MockServer server({answer(400, "<Error><Code>RequestTimeout</Code></Error>"), answer(200, "{}")});
-    EXPECT_EQ(read_first(*s3_store(server, "s3://b/a/../k")), "{}");
+    const MockServer server({answer(400, "<Error><Code>RequestTimeout</Code></Error>"),
+                             answer(206, "{", "ETag: \"1\"\r\nContent-Range: bytes 0-0/20\r\n"), answer(416),
+                             answer(200, "", first_etag), answer(404, "<Error><Code>NoSuchKey</Code></Error>")});
+    const auto store = s3_store(server, "s3://b/a/../k");
+    for (const uint64_t size : {20, 0}) {
+        const Object object = store->list().at(0);
+        EXPECT_EQ(object.size, size);
+        EXPECT_EQ(object.version, "\"1\"");
+    }
+    EXPECT_TRUE(store->list().empty());
     EXPECT_THAT(server.requests().at(0).head, HasSubstr("GET /b/a/../k "));
     EXPECT_EQ(error_of([&] { read_first(*s3_store(server, "s3://b")); }).detail, "It is a folder.");
 }
@@ -170,8 +183,14 @@ TEST(S3Store, ExplainsRefusals) {
     EXPECT_THAT(s3_error(403, "SignatureDoesNotMatch").hint, HasSubstr("secret_access_key"));
     EXPECT_THAT(s3_error(400, "ExpiredToken").hint, HasSubstr("session_token"));
     EXPECT_THAT(s3_error(404, "NoSuchBucket").hint, HasSubstr("bucket"));
-    EXPECT_EQ(s3_error(404, "NoSuchKey").sqlstate, sqlstate::undefined_file);
-    EXPECT_THAT(s3_error(301, "PermanentRedirect", "x-amz-bucket-region: eu-west-1\r\n").hint, HasSubstr("eu-west-1"));
+    EXPECT_THAT(s3_error(301, "PermanentRedirect", "x-amz-bucket-region: not.a/region\r\n").hint, HasSubstr("region"));
+}
+
+TEST(S3Store, ChangesRegionOnce) {
+    const MockServer server(
+        {answer(301, "", "x-amz-bucket-region: one\r\n"), answer(301, "", "x-amz-bucket-region: two\r\n")});
+    EXPECT_EQ(error_of([&] { s3_store(server, "s3://b/*")->list(); }).detail, "The store answered 301.");
+    EXPECT_THAT(server.requests().at(1).head, HasSubstr("/one/s3/aws4_request"));
 }
 
 } // namespace

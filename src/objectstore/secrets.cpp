@@ -1,0 +1,185 @@
+#include "objectstore/secrets.hpp"
+
+#include "objectstore/crypto.hpp"
+#include "objectstore/text.hpp"
+
+#include <algorithm>
+#include <initializer_list>
+#include <utility>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include "no_postgres.hpp"
+
+namespace jsonlake::objectstore {
+namespace {
+
+constexpr std::string_view mask = "***";
+constexpr auto none = std::string_view::npos;
+
+std::vector<std::string_view> parameters_of(std::string_view query) {
+    std::vector<std::string_view> parameters;
+    for (size_t start = 0, end = 0; start <= query.size(); start = end + 1) {
+        end = std::min(query.find('&', start), query.size());
+        parameters.push_back(query.substr(start, end - start));
+    }
+    return parameters;
+}
+
+std::string name_of(std::string_view parameter) {
+    return ascii_lower(parameter.substr(0, parameter.find('=')));
+}
+
+bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
+    return std::ranges::find(names, name) != names.end();
+}
+
+bool is_signature(std::string_view name) {
+    return name == "sig" || name == "signature";
+}
+
+// Strict, because leaving out a parameter that chooses the content would give two files one name.
+bool only_grants_access(std::string_view name, bool url_is_signed) {
+    if (is_signature(name) || name.starts_with("x-amz-") || name.starts_with("x-goog-") ||
+        is_one_of(name, {"token", "access_token", "api_key", "apikey"}))
+        return true;
+    // The companions of a signature at Amazon, Google and Azure.
+    return url_is_signed && is_one_of(name, {"awsaccesskeyid",
+                                             "expires",
+                                             "googleaccessid",
+                                             "key-pair-id",
+                                             "keyname",
+                                             "policy",
+                                             "saoid",
+                                             "scid",
+                                             "sdd",
+                                             "se",
+                                             "ses",
+                                             "si",
+                                             "sip",
+                                             "ske",
+                                             "skoid",
+                                             "sks",
+                                             "skt",
+                                             "sktid",
+                                             "skv",
+                                             "sp",
+                                             "spr",
+                                             "sr",
+                                             "srt",
+                                             "ss",
+                                             "st",
+                                             "suoid",
+                                             "sv"});
+}
+
+// Loose, because masking too much loses nothing.
+bool may_be_secret(std::string_view name) {
+    return std::ranges::any_of(std::initializer_list<std::string_view>{"sig", "token", "key", "secret", "pass", "auth"},
+                               [&](std::string_view part) { return name.find(part) != none; });
+}
+
+// `url` is what follows "://".
+std::string redact_url(std::string_view url) {
+    std::string redacted;
+    if (const size_t user_end = url.substr(0, url.find_first_of("/?")).rfind('@'); user_end != none) {
+        redacted += mask;
+        url.remove_prefix(user_end);
+    }
+    if (const size_t path = url.find('/'); path != none && url.substr(path).starts_with("/p/")) {
+        if (const size_t token_end = url.find("/n/", path + 3); token_end != none) {
+            redacted.append(url.substr(0, path + 3)).append(mask);
+            url.remove_prefix(token_end);
+        }
+    }
+
+    const size_t query = url.find('?');
+    redacted += url.substr(0, query);
+    if (query == none)
+        return redacted;
+    for (char separator = '?'; const std::string_view parameter : parameters_of(url.substr(query + 1))) {
+        redacted += std::exchange(separator, '&');
+        // In a key, "?" is a wildcard, and "=" may follow in the name of another folder.
+        if (const std::string name = name_of(parameter);
+            name.size() < parameter.size() && is_word(name, "-_") && may_be_secret(name))
+            redacted.append(parameter.substr(0, name.size() + 1)).append(mask);
+        else
+            redacted += parameter;
+    }
+    return redacted;
+}
+
+size_t quotes_at(std::string_view text, size_t position) {
+    return std::min(text.find_first_not_of('\'', position), text.size()) - position;
+}
+
+// Of the string constant that starts `text`, or 0. One that is not closed runs to the end.
+size_t constant_length(std::string_view text) {
+    if (text.starts_with('$')) {
+        const std::string_view tag = text.substr(0, text.find('$', 1) + 1);
+        if (!is_word(tag, "$_"))
+            return 0;
+        const size_t closing = text.find(tag, tag.size());
+        return closing == none ? text.size() : closing + tag.size();
+    }
+
+    const bool has_escapes = text.starts_with("E'") || text.starts_with("e'");
+    size_t position = has_escapes ? 1 : 0;
+    const size_t opening = quotes_at(text, position);
+    if (opening == 0)
+        return 0;
+    // Within another constant the quotes are doubled, and a quote within the constant is doubled once more.
+    const size_t width = opening % 4 == 2 ? 2 : 1;
+    for (position += width; position < text.size();) {
+        const size_t quotes = quotes_at(text, position);
+        if (quotes % (2 * width) != 0)
+            return position + quotes;
+        position += has_escapes && text[position] == '\\' ? 1 + width : std::max<size_t>(quotes, 1);
+    }
+    return text.size();
+}
+
+} // namespace
+
+bool is_request_token(std::string_view token) {
+    return is_word(token, "-_=+");
+}
+
+std::string digest_of_query(std::string_view query) {
+    constexpr size_t digits = 16;
+    std::vector<std::string_view> parameters = parameters_of(query);
+    const bool is_signed = std::ranges::any_of(parameters, is_signature, name_of);
+    std::erase_if(parameters, [&](std::string_view parameter) {
+        return parameter.empty() || only_grants_access(name_of(parameter), is_signed);
+    });
+    return parameters.empty() ? "" : hex(sha256(fmt::format("{}", fmt::join(parameters, "&")))).substr(0, digits);
+}
+
+std::string redact_urls(std::string_view text) {
+    constexpr std::string_view separator = "://";
+    std::string redacted;
+    for (size_t start = text.find(separator); start != none; start = text.find(separator)) {
+        start += separator.size();
+        const size_t end = std::min(text.find_first_of(" \t\r\n'\"", start), text.size());
+        redacted.append(text.substr(0, start)).append(redact_url(text.substr(start, end - start)));
+        text.remove_prefix(end);
+    }
+    return redacted.append(text);
+}
+
+std::string redact_option(std::string_view text, std::string_view option) {
+    const std::string lower = ascii_lower(text);
+    std::string redacted;
+    size_t done = 0;
+    for (size_t name = lower.find(option); name != none; name = lower.find(option, done)) {
+        const size_t value = std::min(text.find_first_not_of("\" \t\r\n", name + option.size()), text.size());
+        // A quote that touches the name is more likely to close a constant than to open one.
+        const size_t length = value > name + option.size() ? constant_length(text.substr(value)) : 0;
+        redacted.append(text.substr(done, value - done)).append(length > 0 ? mask : "");
+        done = value + length;
+    }
+    return redacted.append(text.substr(done));
+}
+
+} // namespace jsonlake::objectstore
