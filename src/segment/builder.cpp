@@ -246,8 +246,14 @@ private:
         std::ranges::sort(members_, [](const auto &a, const auto &b) { return json::key_less(a->key_, b->key_); });
         put_varint(out.directory, members_.size());
         for (const auto &member : members_) {
+            Output own;
+            member->finish(own);
+            size_t block_bytes = 0;
+            for (std::string &block : own.blocks)
+                block_bytes += out.blocks.emplace_back(std::move(block)).size();
             put_text(out.directory, member->key_);
-            member->finish(out);
+            put_text(out.directory, own.directory.view());
+            put_varint(out.directory, block_bytes);
         }
         out.directory.push_back(remainder_ ? 1 : 0);
         if (remainder_)

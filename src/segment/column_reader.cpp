@@ -41,14 +41,15 @@ Input Storage::read(const Block &block) {
 
 template <class Decode>
 void Storage::read_numbers(const Block &block, std::span<int64_t> values, std::span<uint8_t> scales, Decode decode) {
-    if (const auto kept = kept_numbers.find(&block); kept != kept_numbers.end()) {
+    if (const auto kept = kept_numbers.find(&block - blocks.data()); kept != kept_numbers.end()) {
         std::ranges::copy(kept->second.values, values.begin());
         std::ranges::copy(kept->second.scales, scales.begin());
         return;
     }
     decode(read(block));
     if (keeps_blocks)
-        kept_numbers.emplace(&block, Numbers{{values.begin(), values.end()}, {scales.begin(), scales.end()}});
+        kept_numbers.emplace(&block - blocks.data(),
+                             Numbers{{values.begin(), values.end()}, {scales.begin(), scales.end()}});
 }
 
 Stream::Stream(Input &directory, Storage &storage)

@@ -44,7 +44,7 @@ struct Storage {
 
     std::unique_ptr<Source> source;
     std::vector<Block> blocks;
-    uint64_t next_offset = 0; // while the directory is being read
+    uint64_t next_offset = 0; // while a part of the directory is being read
     Bytes scratch;
     uint64_t bytes_read = 0;
     size_t decoded_bytes = 0;
@@ -55,7 +55,7 @@ struct Storage {
         std::vector<uint8_t> scales;
     };
     bool keeps_blocks = false;
-    std::unordered_map<const Block *, Numbers> kept_numbers;
+    std::unordered_map<ptrdiff_t, Numbers> kept_numbers; // by index in `blocks`
 };
 
 // The blocks that hold one sequence of values.

@@ -36,8 +36,8 @@ std::unique_ptr<Column> take_column(uint32_t count, Input &directory, Storage &s
 } // namespace
 
 Node::Node(Input &directory, Storage &storage, int depth, std::string_view key)
-    : key_(key), tag_counts_(take_tag_counts(directory, tag_documents_)), tags_(directory, storage),
-      parents_(directory, storage) {
+    : storage_(storage), depth_(depth), key_(key), tag_counts_(take_tag_counts(directory, tag_documents_)),
+      tags_(directory, storage), parents_(directory, storage) {
     require_intact(depth <= max_node_depth + 1, "paths are nested too deeply");
     for (size_t tag = 0; tag < tag_count; ++tag) {
         count_ += tag_counts_[tag];
@@ -51,7 +51,7 @@ Node::Node(Input &directory, Storage &storage, int depth, std::string_view key)
     raws_ = take_column<BytesColumn>(count_of(Tag::Raw), directory, storage);
     strings_ = take_column<StringColumn>(count_of(Tag::String), directory, storage);
     if (count_of(Tag::Object) > 0)
-        read_members(directory, storage, depth);
+        read_members(directory);
     if (count_of(Tag::Array) > 0)
         array_lengths_ = directory.lengths();
     lengths_ = take_column<IntegerColumn>(count_of(Tag::Array), directory, storage);
@@ -59,28 +59,57 @@ Node::Node(Input &directory, Storage &storage, int depth, std::string_view key)
         elements_ = std::make_unique<Node>(directory, storage, depth + 1);
 }
 
-void Node::read_members(Input &directory, Storage &storage, int depth) {
-    for (uint32_t left = directory.count(max_nodes); left > 0; --left) {
+void Node::read_members(Input &directory) {
+    const uint32_t count = directory.count(max_nodes);
+    member_entries_.reserve(count);
+    members_.resize(count);
+    while (member_entries_.size() < count) {
         const std::string_view key = directory.text();
-        require_intact(members_.empty() || json::key_less(members_.back()->key_, key), "keys are out of order");
-        members_.push_back(std::make_unique<Node>(directory, storage, depth + 1, key));
+        require_intact(member_entries_.empty() || json::key_less(member_entries_.back().key, key),
+                       "keys are out of order");
+        member_entries_.push_back({key, directory.text(), storage_.next_offset});
+        storage_.next_offset += directory.count(UINT32_MAX);
     }
-    constexpr uint64_t lookups_per_value = 8;
-    const uint64_t objects = count_of(Tag::Object);
-    uint64_t values = 0;
-    for (const auto &member : members_)
-        values += member->count_;
-    has_sparse_members_ = members_.size() * objects > lookups_per_value * (values + objects);
-
     if (directory.byte() != 0) {
-        remainder_ = std::make_unique<Node>(directory, storage, depth + 1);
+        remainder_ = std::make_unique<Node>(directory, storage_, depth_ + 1);
         require_intact(remainder_->count_ == remainder_->count_of(Tag::Raw), "a remainder is not jsonb");
     }
 }
 
+Node &Node::open_member(size_t index) {
+    if (!members_[index]) {
+        const MemberEntry &entry = member_entries_[index];
+        Input directory(entry.directory);
+        storage_.next_offset = entry.first_block_offset;
+        members_[index] = std::make_unique<Node>(directory, storage_, depth_ + 1, entry.key);
+    }
+    return *members_[index];
+}
+
 Node *Node::member(std::string_view key) {
-    const auto found = std::ranges::lower_bound(members_, key, json::key_less, &Node::key_);
-    return found != members_.end() && (*found)->key_ == key ? found->get() : nullptr;
+    const auto found = std::ranges::lower_bound(member_entries_, key, json::key_less, &MemberEntry::key);
+    return found != member_entries_.end() && found->key == key ? &open_member(found - member_entries_.begin())
+                                                               : nullptr;
+}
+
+std::span<const std::unique_ptr<Node>> Node::members() {
+    if (!are_members_open_) {
+        constexpr uint64_t lookups_per_value = 8;
+        const uint64_t objects = count_of(Tag::Object);
+        uint64_t values = 0;
+        for (size_t index = 0; index < members_.size(); ++index)
+            values += open_member(index).count_;
+        has_sparse_members_ = members_.size() * objects > lookups_per_value * (values + objects);
+        are_members_open_ = true;
+    }
+    return members_;
+}
+
+void Node::open_all() {
+    for (const auto &member : members())
+        member->open_all();
+    if (elements_)
+        elements_->open_all();
 }
 
 json::JsonbView Node::raw(uint32_t rank) {
@@ -141,6 +170,8 @@ void Node::index_members() {
 }
 
 void Node::list_members(uint32_t object_rank, Buffer<MemberValue> &found) {
+    if (!are_members_open_) [[unlikely]]
+        members();
     if (has_sparse_members_) {
         if (member_starts_.empty())
             index_members();
@@ -195,9 +226,11 @@ Segment::Segment(std::unique_ptr<Source> source) : storage_{std::move(source)} {
     source_bytes_ = directory.varint();
     compacted_ = directory.byte() != 0;
     root_ = std::make_unique<Node>(directory, storage_, 0);
+    stored_bytes_ = storage_.next_offset;
 }
 
 void Segment::check_blocks() {
+    root_->open_all();
     for (const Block &block : storage_.blocks)
         storage_.read(block);
 }

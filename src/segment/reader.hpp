@@ -57,7 +57,7 @@ public:
 
     // Members that got no node are in the remainder, as one Raw object for each object.
     Node *member(std::string_view key);
-    std::span<const std::unique_ptr<Node>> members() { return members_; }
+    std::span<const std::unique_ptr<Node>> members();
     Node *remainder() { return remainder_.get(); }
 
     struct MemberValue {
@@ -81,7 +81,17 @@ public:
     // If so, the parent's first count() objects are the ones that have this member.
     bool is_dense() const { return parents_.size() == 0; }
 
+    // Reads the entries of all nodes below this one.
+    void open_all();
+
 private:
+    // A member's part of the directory is read when it is first asked for, since a query uses few of them.
+    struct MemberEntry {
+        std::string_view key;
+        std::string_view directory;
+        uint64_t first_block_offset;
+    };
+
     struct RankedTag {
         uint32_t rank;
         Tag tag;
@@ -92,12 +102,15 @@ private:
             decode_tags();
         return ranked_tags_[index];
     }
-    void read_members(Input &directory, Storage &storage, int depth);
+    void read_members(Input &directory);
+    Node &open_member(size_t index);
     void decode_tags();
     void decode_offsets();
     void index_members();
     uint32_t search_parents(uint32_t object_rank);
 
+    Storage &storage_;
+    int depth_;
     std::string_view key_;
     std::array<uint32_t, tag_count> tag_documents_{};
     std::array<uint32_t, tag_count> tag_counts_;
@@ -108,7 +121,9 @@ private:
     std::unique_ptr<DecimalColumn> decimals_;
     std::unique_ptr<BytesColumn> raws_;
     std::unique_ptr<StringColumn> strings_;
-    std::vector<std::unique_ptr<Node>> members_;
+    std::vector<MemberEntry> member_entries_;
+    std::vector<std::unique_ptr<Node>> members_; // null until opened
+    bool are_members_open_ = false;
     std::unique_ptr<Node> remainder_;
     LengthRange array_lengths_;
     std::unique_ptr<IntegerColumn> lengths_;
@@ -142,7 +157,7 @@ public:
 
     bool is_compacted() const { return compacted_; }
     uint64_t source_bytes() const { return source_bytes_; }
-    uint64_t stored_bytes() const { return storage_.next_offset; }
+    uint64_t stored_bytes() const { return stored_bytes_; }
     uint64_t bytes_read() const { return storage_.bytes_read; }
 
     // Throws unless every block matches its checksum.
@@ -158,6 +173,7 @@ private:
     Storage storage_;
     Bytes directory_;
     uint64_t source_bytes_;
+    uint64_t stored_bytes_;
     bool compacted_;
     std::unique_ptr<Node> root_;
 };
