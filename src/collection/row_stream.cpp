@@ -65,8 +65,8 @@ uint64 insert_stream(Relation table, const List *columns, RowStream &rows, const
     }
     const char *target = pg::qualified_name(RelationGetRelid(table));
     const char *sql = psprintf(
-        "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM (SELECT jsonlake.streamed_rows(NULL::%s)) s(r) %s",
-        target, names->data, fields->data, target, conflict_clause);
+        "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM (SELECT jsonlake.streamed_rows(NULL::%s)) s(r)%s%s",
+        target, names->data, fields->data, target, *conflict_clause != '\0' ? " " : "", conflict_clause);
 
     const int count = RelationGetNumberOfAttributes(table);
     Insertion insertion{table, &rows, pg::allocate_array<Datum>(count), pg::allocate_array<bool>(count)};

@@ -104,6 +104,7 @@ public:
     }
 
     NullableDatum partial_state(uint32 group) override { return {Int64GetDatum(states_[group]), false}; }
+    std::optional<double> approximation(uint32 group) override { return states_[group]; }
 
 private:
     Operand *argument_;
@@ -133,8 +134,8 @@ struct SumState {
 
 class Sum final : public Accumulating<SumState> {
 public:
-    Sum(Operand &argument, SumLayout layout, bool has_squares)
-        : argument_(argument), layout_(layout), has_squares_(has_squares) {}
+    Sum(Operand &argument, SumLayout layout, bool has_squares, bool is_average)
+        : argument_(argument), layout_(layout), has_squares_(has_squares), is_average_(is_average) {}
 
     void reset(MemoryContext context) override {
         Accumulating::reset(context);
@@ -201,6 +202,12 @@ public:
         return {PointerGetDatum(pq_endtypsend(&bytes)), false};
     }
 
+    std::optional<double> approximation(uint32 group) override {
+        const SumState &state = states_[group];
+        const std::optional<double> sum = state.count > 0 ? state.sum.approximation() : std::nullopt;
+        return sum && is_average_ ? *sum / static_cast<double>(state.count) : sum;
+    }
+
 private:
     void add_number(uint32 group, Decimal number) {
         SumState &state = states_[group];
@@ -224,6 +231,7 @@ private:
     Operand &argument_;
     SumLayout layout_;
     bool has_squares_;
+    bool is_average_;
     json::Buffer<ExactSum> squares_;
 };
 
@@ -367,6 +375,14 @@ public:
         return Transition::partial_state(group);
     }
 
+    std::optional<double> approximation(uint32 group) override {
+        if (best_[group] == none || !states_[group].value.isnull)
+            return std::nullopt;
+        ExactSum best;
+        best.add(best_[group].units, best_[group].scale, context_);
+        return best.approximation();
+    }
+
 private:
     static constexpr Decimal none{0, -1};
 
@@ -409,20 +425,28 @@ bool can_accumulate(const Aggref *aggregate) {
                                       get_typtype(type) == TYPTYPE_BASE && !type_is_array(type));
 }
 
+bool can_approximate(const Aggref *aggregate) {
+    const std::string_view name = get_func_name(aggregate->aggfnoid);
+    const Form form = form_of(aggregate->aggtype);
+    return (form == Form::Integer || form == Form::Decimal) &&
+           (name == "count" || name == "sum" || name == "avg" || name == "min" || name == "max");
+}
+
 Accumulator *make_accumulator(const Aggref *aggregate, Operand *argument) {
     if (aggregate->aggfnoid == F_COUNT_ANY || aggregate->aggfnoid == F_COUNT_)
         return make<Count>(argument);
     const Definition definition = look_up(aggregate);
+    const std::string_view name = get_func_name(aggregate->aggfnoid);
     if (const std::optional<SumLayout> layout = sum_layout(definition))
         return make<Sum>(*argument, *layout,
                          definition.serialization == F_NUMERIC_SERIALIZE ||
-                             definition.serialization == F_NUMERIC_POLY_SERIALIZE);
+                             definition.serialization == F_NUMERIC_POLY_SERIALIZE,
+                         name == "avg");
 #if PG_VERSION_NUM >= 170000
     if (definition.serialization == F_INTERVAL_AVG_SERIALIZE)
         return make<IntervalSum>(*argument);
 #endif
 
-    const std::string_view name = get_func_name(aggregate->aggfnoid);
     const Form form = form_of(argument->type());
     const bool is_extreme = (name == "min" || name == "max") && (form == Form::Integer || form == Form::Decimal);
     Transition *accumulator =

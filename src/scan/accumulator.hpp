@@ -25,11 +25,16 @@ public:
     // In the current memory context.
     virtual NullableDatum partial_state(uint32 group) = 0;
 
+    // Of the group's final value, to twelve digits, if can_approximate() and if that is a number that is easy to tell.
+    virtual std::optional<double> approximation(uint32 /*group*/) { return std::nullopt; }
+
     virtual size_t memory_bytes() const = 0;
 };
 
 // Whether the scan can compute the aggregate. Of those with DISTINCT, it can compute count.
 bool can_accumulate(const Aggref *aggregate);
+
+bool can_approximate(const Aggref *aggregate);
 
 // For an aggregate without DISTINCT. `argument` is null for count(*).
 Accumulator *make_accumulator(const Aggref *aggregate, Operand *argument);

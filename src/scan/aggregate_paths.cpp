@@ -6,6 +6,7 @@
 #include "scan/relabel.hpp"
 
 extern "C" {
+#include "executor/nodeHash.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -27,6 +28,9 @@ constexpr double group_cost = 6;
 constexpr double distinct_value_cost = 2;
 
 constexpr double max_group_share = 0.25;
+
+// For each key or aggregate, with the room that tables leave for growth.
+constexpr double group_bytes = 128;
 
 struct Grouping {
     List *clauses;      // of SortGroupClause
@@ -100,14 +104,14 @@ public:
         const Cost per_group = cpu_tuple_cost + columns * group_cost * cpu_operator_cost;
         // Estimates of groups run high, and aggregating here loses little with many but gains much with few.
         const double likely = std::min(groups_, clamp_row_est(candidate.rows * max_group_share));
-        add_final_paths(rel, make_scan_path(rel, partial, choice_, cost + likely * per_group, likely, 0));
+        add_serial_paths(rel, cost, per_group, likely);
 
         const int workers = parallel_workers(*candidate.table);
         if (workers > 0 && is_parallel_safe && choice_.distinct_counts == NIL) {
             const double each = clamp_row_est(std::min(likely, candidate.rows / parallel_share(workers)));
             double all = each * parallel_share(workers);
             Path *scan = make_scan_path(rel, partial, choice_, cost + all * per_group, each, workers);
-            add_final_paths(rel, &create_gather_path(root_, rel, scan, partial, nullptr, &all)->path);
+            add_final_paths(rel, &create_gather_path(root_, rel, scan, partial, nullptr, &all)->path, groups_);
         }
     }
 
@@ -138,24 +142,40 @@ private:
         return true;
     }
 
-    void add_final_path(Path *input, AggStrategy strategy) {
+    // A scan that sees all rows, and has room for all groups, knows which of them can be among the first.
+    void add_serial_paths(RelOptInfo *rel, Cost cost, Cost per_group, double rows) {
+        Choice choice = choice_;
+        double groups = groups_;
+        bool are_whole = grouping_.has_group_by;
+        for (Node *key : pg::each<Node>(keys_))
+            are_whole &= equals_bytewise(exprType(key), exprCollation(key));
+        if (are_whole && (choice.top = find_top_groups(root_)) && root_->tuple_fraction >= 1 &&
+            groups * group_bytes * list_length(parts_->exprs) < static_cast<double>(get_hash_memory_limit())) {
+            cost += rows * cpu_operator_cost;
+            rows = groups = std::min(groups, root_->tuple_fraction);
+        }
+        add_final_paths(rel, make_scan_path(rel, rel->reltarget, choice, cost + rows * per_group, rows, 0), groups);
+    }
+
+    void add_final_path(Path *input, AggStrategy strategy, double groups) {
         const bool relabels = choice_.distinct_counts != NIL;
         Path *path =
             &create_agg_path(root_, output_, input, relabels ? plain_parts_ : grouping_.target, strategy,
                              root_->parse->hasAggs ? AGGSPLIT_FINAL_DESERIAL : AGGSPLIT_SIMPLE, grouping_.clauses,
-                             relabels ? NIL : grouping_.having, &final_costs_, grouping_.clauses != NIL ? groups_ : 1)
+                             relabels ? NIL : grouping_.having, &final_costs_, grouping_.clauses != NIL ? groups : 1)
                  ->path;
         add_path(output_, relabels ? make_relabel_path(root_, path, parts_, grouping_.target, grouping_.having) : path);
     }
 
-    void add_final_paths(RelOptInfo *rel, Path *input) {
+    void add_final_paths(RelOptInfo *rel, Path *input, double groups) {
         if (grouping_.clauses == NIL)
-            return add_final_path(input, grouping_.has_group_by ? AGG_SORTED : AGG_PLAIN);
+            return add_final_path(input, grouping_.has_group_by ? AGG_SORTED : AGG_PLAIN, groups);
         if (grouping_is_hashable(grouping_.clauses))
-            add_final_path(input, AGG_HASHED);
+            add_final_path(input, AGG_HASHED, groups);
         if (grouping_is_sortable(grouping_.clauses)) {
             List *order = make_pathkeys_for_sortclauses(root_, grouping_.clauses, root_->processed_tlist);
-            add_final_path(order != NIL ? &create_sort_path(root_, rel, input, order, -1)->path : input, AGG_SORTED);
+            add_final_path(order != NIL ? &create_sort_path(root_, rel, input, order, -1)->path : input, AGG_SORTED,
+                           groups);
         }
     }
 

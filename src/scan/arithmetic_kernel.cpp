@@ -88,14 +88,10 @@ Kernel *float_kernel(char sign, Kernel *a, Kernel *b) {
                          });
 }
 
-// The quotient of two exact operands is correctly rounded, as the conversion through text is.
 bool to_real(Decimal number, int64 &bits) {
-    constexpr int64 exact_limit = int64{1} << 53;
-    if (number.scale > json::max_power_of_ten || number.units > exact_limit || number.units < -exact_limit)
-        return false;
-    bits = std::bit_cast<int64>(static_cast<double>(number.units) /
-                                static_cast<double>(json::powers_of_ten[number.scale]));
-    return true;
+    const std::optional<double> real = json::to_float<double>(number);
+    bits = std::bit_cast<int64>(real.value_or(0));
+    return real.has_value();
 }
 
 // `change` works on each value as a Decimal.

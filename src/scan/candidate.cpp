@@ -66,7 +66,7 @@ bool lies_under(const PlannerInfo *root, Index member, Index table) {
     return member == table;
 }
 
-uint64 fingerprint_of(const Table &table) {
+uint64 table_fingerprint(const Table &table) {
     const std::span<const std::byte> oids = std::as_bytes(table.source.partitions);
     return segment::StringHash()({reinterpret_cast<const char *>(oids.data()), oids.size()}) +
            static_cast<uint64>(table.documents);
@@ -144,7 +144,7 @@ const Lineage *describe_lineage(PlannerInfo *root, RelOptInfo *rel) {
     if (const Notes *notes = Notes::find(rel); notes != nullptr && notes->lineage != nullptr)
         return notes->lineage;
     if (const Table *table = describe_table(root, rel))
-        return Notes::of(rel).lineage = kept(Lineage{table, {}, fingerprint_of(*table)});
+        return Notes::of(rel).lineage = kept(Lineage{table, {}, table_fingerprint(*table)});
 
     const RangeTblEntry *entry = planner_rt_fetch(rel->relid, root);
     Node *call = entry->rtekind == RTE_TABLEFUNC ? pg::as_node(entry->tablefunc)
@@ -169,7 +169,20 @@ const Lineage *describe_lineage(PlannerInfo *root, RelOptInfo *rel) {
         return nullptr;
     return Notes::of(rel).lineage = kept(
                Lineage{parent->table, appended(parent->functions, {rel->relid, call, false, entry->funcordinality}),
-                       31 * parent->fingerprint + segment::StringHash()(nodeToString(call))});
+                       31 * parent->fingerprint + fingerprint_of(call)});
+}
+
+// A node's text spells out each byte of a constant, which is slow for a COLUMNS clause.
+uint64 fingerprint_of(Node *expression) {
+    uint64 constants = 0;
+    const Node *rest = pg::replace_nodes(expression, [&constants](Node *part) -> Node * {
+        const Const *constant = IsA(part, Const) ? castNode(Const, part) : nullptr;
+        if (constant == nullptr || constant->constlen != -1 || constant->constisnull)
+            return nullptr;
+        constants = 31 * constants + segment::StringHash()(pg::varlena_bytes(constant->constvalue));
+        return pg::as_node(makeNode(CaseTestExpr));
+    });
+    return constants ^ segment::StringHash()(nodeToString(rest));
 }
 
 Node *without_placeholders(Node *expression) {

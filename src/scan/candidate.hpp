@@ -71,4 +71,6 @@ std::span<const T> appended(std::span<const T> items, const T &item) {
 
 Node *without_placeholders(Node *expression);
 
+uint64 fingerprint_of(Node *expression);
+
 } // namespace jsonlake::scan

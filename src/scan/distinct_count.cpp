@@ -6,15 +6,6 @@ extern "C" {
 }
 
 namespace jsonlake::scan {
-namespace {
-
-bool equals_bytewise(const SortKey &column) {
-    const Form form = form_of(column.type);
-    return form == Form::Integer || column.type == UUIDOID ||
-           (form == Form::Text && get_collation_isdeterministic(column.collation));
-}
-
-} // namespace
 
 void DistinctCount::reset(MemoryContext context) {
     values_.reset(context);
@@ -94,8 +85,9 @@ void DistinctCount::begin_sort() {
 
 void DistinctCount::finish_groups(bool are_last) {
     const SortKey &value = columns_.back();
-    const bool is_exact = (value.type == NUMERICOID || equals_bytewise(value)) &&
-                          std::ranges::all_of(columns_.first(columns_.size() - 1), equals_bytewise);
+    const auto is_bytewise = [](const SortKey &column) { return equals_bytewise(column.type, column.collation); };
+    const bool is_exact = (value.type == NUMERICOID || is_bytewise(value)) &&
+                          std::ranges::all_of(columns_.first(columns_.size() - 1), is_bytewise);
     if (sort_ == nullptr && are_last && is_exact)
         return;
     if (sort_ == nullptr)

@@ -29,7 +29,10 @@ public:
     NullableDatum partial_state(uint32 group) override {
         return {Int64GetDatum(sort_ != nullptr ? 0 : counts_[group]), false};
     }
+    std::optional<double> approximation(uint32 group) override { return counts_[group]; }
     size_t memory_bytes() const override;
+
+    bool is_sorting() const { return sort_ != nullptr; }
 
     // Call this before the partial states are taken.
     void finish_groups(bool are_last);

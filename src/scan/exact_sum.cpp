@@ -53,6 +53,12 @@ void ExactSum::add_numeric(Datum numeric, MemoryContext context) {
     MemoryContextSwitchTo(caller_context);
 }
 
+std::optional<double> ExactSum::approximation() const {
+    if (rest_ != 0 || scale_ > json::max_power_of_ten)
+        return std::nullopt;
+    return static_cast<double>(units_) / static_cast<double>(json::powers_of_ten[scale_]);
+}
+
 Datum ExactSum::numeric() const {
     const Datum narrow = to_numeric(units_, scale_);
     return rest_ != 0 ? DirectFunctionCall2(numeric_add, rest_, narrow) : narrow;

@@ -24,6 +24,8 @@ public:
     // In the current memory context.
     Datum numeric() const;
 
+    std::optional<double> approximation() const;
+
     // For a sum of integers that fits.
     int64 integer() const { return static_cast<int64>(units_); }
 

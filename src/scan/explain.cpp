@@ -78,17 +78,22 @@ void explain_scan(ScanNode &node, List *ancestors, ExplainState *explain) {
 
     List *keys = NIL;
     List *aggregates = NIL;
+    const std::optional<TopRows> &top = node.plan.top;
+    const char *top_key = top && top->key != nullptr ? show(top->key) : nullptr;
     for (Node *output : pg::each<Node>(node.plan.groups ? node.plan.outputs : NIL)) {
-        if (IsA(output, Aggref))
-            aggregates = lappend(aggregates, psprintf("%s%s", get_func_name(castNode(Aggref, output)->aggfnoid),
-                                                      castNode(Aggref, output)->aggdistinct != NIL ? " distinct" : ""));
-        else
+        if (!IsA(output, Aggref)) {
             keys = lappend(keys, show(output));
+            continue;
+        }
+        const Aggref *call = castNode(Aggref, output);
+        char *name = psprintf("%s%s", get_func_name(call->aggfnoid), call->aggdistinct != NIL ? " distinct" : "");
+        aggregates = lappend(aggregates, name);
+        top_key = top && top->aggregate == call->aggno ? name : top_key;
     }
     show_list("Group Key", keys);
     show_list("Aggregates", aggregates);
-    if (node.plan.top)
-        ExplainPropertyText("Top Rows By", show(node.plan.top->key), explain);
+    if (top_key != nullptr)
+        ExplainPropertyText(node.plan.groups ? "Top Groups By" : "Top Rows By", top_key, explain);
 
     List *fallbacks = NIL;
     for (Node *expression : pg::each<Node>(compiler.without_kernel()))

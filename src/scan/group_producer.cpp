@@ -15,7 +15,7 @@ class GroupProducer final : public Producer {
 public:
     explicit GroupProducer(Pipeline &pipeline) : compiler_(pipeline.compiler()), stage_(pipeline.last()) {}
 
-    void prepare(const List *outputs) {
+    void prepare(const List *outputs, const std::optional<TopRows> &top) {
         group_context_ = AllocSetContextCreate(CurrentMemoryContext, "jsonlake groups", ALLOCSET_DEFAULT_SIZES);
         scratch_context_ = AllocSetContextCreate(CurrentMemoryContext, "jsonlake aggregation", ALLOCSET_DEFAULT_SIZES);
         int column = 0;
@@ -33,6 +33,8 @@ public:
         for (Node *output : pg::each<Node>(outputs)) {
             if (IsA(output, Aggref))
                 add_aggregate(castNode(Aggref, output), column);
+            if (top && IsA(output, Aggref) && castNode(Aggref, output)->aggno == top->aggregate)
+                top_ = Top{TopCount(compiler_, *top), aggregates_.back().accumulator, top->is_descending};
             ++column;
         }
     }
@@ -40,7 +42,9 @@ public:
     void begin() override {
         end();
         is_exhausted_ = false;
+        has_handed_on_ = false;
         next_group_ = group_count_ = 0;
+        ready_groups_.clear();
     }
 
     bool next(TupleTableSlot *slot) override {
@@ -69,6 +73,12 @@ private:
         DistinctCount *distinct; // the same object, if it is one
         Operand *filter;
         int column;
+    };
+
+    struct Top {
+        TopCount count;
+        Accumulator *key;
+        bool is_descending;
     };
 
     static void store(TupleTableSlot *slot, int column, NullableDatum value) {
@@ -147,6 +157,22 @@ private:
             if (aggregate.distinct != nullptr)
                 aggregate.distinct->finish_groups(is_exhausted_);
         }
+        list_ready_groups();
+    }
+
+    void list_ready_groups() {
+        ready_groups_.clear();
+        for (uint32 group = 0; group < group_count_; ++group)
+            if (groups_.has_rows(group))
+                ready_groups_.push_back(group);
+
+        const auto sorts = [](const Aggregate &each) {
+            return each.distinct != nullptr && each.distinct->is_sorting();
+        };
+        const bool are_whole =
+            !std::exchange(has_handed_on_, true) && is_exhausted_ && std::ranges::none_of(aggregates_, sorts);
+        if (const size_t wanted = top_ && are_whole ? top_->count.wanted() : 0; wanted > 0)
+            keep_top_groups(ready_groups_, wanted, *top_->key, top_->is_descending);
     }
 
     void store_states(TupleTableSlot *slot, uint32 group) {
@@ -155,16 +181,14 @@ private:
     }
 
     bool next_group(TupleTableSlot *slot) {
-        while (next_group_ == group_count_ || !groups_.has_rows(next_group_)) {
-            if (next_group_ < group_count_)
-                ++next_group_;
-            else if (is_exhausted_)
+        while (next_group_ == ready_groups_.size()) {
+            if (is_exhausted_)
                 return false;
-            else
-                fill_groups();
+            fill_groups();
         }
-        groups_.get_keys(next_group_, keys_);
-        store_states(slot, next_group_++);
+        const uint32 group = ready_groups_[next_group_++];
+        groups_.get_keys(group, keys_);
+        store_states(slot, group);
         return true;
     }
 
@@ -188,17 +212,20 @@ private:
     std::vector<SortKey> key_types_;
     std::vector<NullableDatum> keys_;
     std::vector<Aggregate> aggregates_;
+    std::optional<Top> top_;
 
     bool is_exhausted_ = false;
-    uint32 next_group_ = 0;
+    bool has_handed_on_ = false;
+    json::Buffer<uint32> ready_groups_;
+    uint32 next_group_ = 0; // among those
     uint32 group_count_ = 0;
 };
 
 } // namespace
 
-Producer *make_group_producer(Pipeline &pipeline, const List *outputs) {
+Producer *make_group_producer(Pipeline &pipeline, const List *outputs, const std::optional<TopRows> &top) {
     auto *producer = make<GroupProducer>(pipeline);
-    producer->prepare(outputs);
+    producer->prepare(outputs, top);
     return producer;
 }
 

@@ -223,4 +223,9 @@ size_t Groups::memory_bytes() const {
     return bytes;
 }
 
+bool equals_bytewise(Oid type, Oid collation) {
+    const Form form = form_of(type);
+    return form == Form::Integer || type == UUIDOID || (form == Form::Text && get_collation_isdeterministic(collation));
+}
+
 } // namespace jsonlake::scan

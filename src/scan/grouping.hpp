@@ -34,6 +34,9 @@ struct Rows {
     bool has(uint32 position) const { return wanted == nullptr || wanted[position]; }
 };
 
+// Whether equal values of a type always have the same bytes.
+bool equals_bytewise(Oid type, Oid collation);
+
 // Values have the same number if they have the same bytes, so equal values may have several: 1.0 and 1.00, or texts
 // under a collation that ignores case. The final aggregate merges their groups.
 class ValueNumbers {
@@ -77,7 +80,10 @@ private:
     std::array<RecentInteger, recent_slots> recent_{};
     IntegerMap integers_;
     tsl::robin_map<ShortText, uint32, ShortTextHash, ShortTextEqual> short_texts_;
-    segment::StringMap<uint32> texts_;
+    // With stored hashes, so that it grows without following its pointers.
+    tsl::robin_map<std::string_view, uint32, segment::StringHash, segment::StringEqual,
+                   std::allocator<std::pair<std::string_view, uint32>>, true>
+        texts_;
     DictionaryMemo<uint32> codes_;
 };
 

@@ -55,7 +55,7 @@ void begin_scan(CustomScanState *base, EState * /*estate*/, int flags) {
 
     node.pipeline = &Pipeline::build(plan.shape, &base->ss.ps);
     node.pipeline->set_eager(!plan.may_stop_early);
-    node.producer = plan.groups ? make_group_producer(*node.pipeline, plan.outputs)
+    node.producer = plan.groups ? make_group_producer(*node.pipeline, plan.outputs, plan.top)
                                 : make_row_producer(*node.pipeline, plan.outputs, plan.top);
     if (column_scan == scan_required && node.pipeline->builds_documents() && (flags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
         refuse_whole_documents(get_rel_name(plan.shape.source.relation),

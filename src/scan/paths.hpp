@@ -2,6 +2,7 @@
 #pragma once
 
 #include "scan/candidate.hpp"
+#include "scan/top.hpp"
 
 namespace jsonlake::scan {
 
@@ -26,7 +27,8 @@ void finish_paths(PlannerInfo *root);
 struct Choice {
     const Candidate *candidate;
     bool groups;
-    List *distinct_counts; // the aggno of each count that is of distinct values
+    List *distinct_counts;      // the aggno of each count that is of distinct values
+    std::optional<TopRows> top; // of groups
 };
 
 // `cost` is for all rows together. A parallel path does its share of them, and gives `rows` in each process.

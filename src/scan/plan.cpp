@@ -76,24 +76,6 @@ private:
     List *columns_ = NIL;
 };
 
-// Only where nothing but the sort and the limit come after the scan.
-std::optional<TopRows> find_top_rows(PlannerInfo *root, const Path &path) {
-    const Query *query = root->parse;
-    if (query->sortClause == NIL || query->limitCount == nullptr ||
-        !bms_is_subset(root->all_baserels, path.parent->relids) || query->hasAggs || query->groupClause != NIL ||
-        query->groupingSets != NIL || root->hasHavingQual || query->hasWindowFuncs || query->distinctClause != NIL ||
-        query->hasTargetSRFs || contain_volatile_functions(pg::as_node(root->processed_tlist)))
-        return std::nullopt;
-    auto *first = linitial_node(SortGroupClause, query->sortClause);
-    const TopRows top{get_sortgroupclause_expr(first, root->processed_tlist), first->sortop, first->nulls_first,
-                      query->limitCount, query->limitOffset};
-    // The scan may run in a worker, where the limit itself never does.
-    Node *parts = pg::as_node(list_make3(top.key, top.limit, top.offset));
-    if (varies_by_itself(parts) || (path.parallel_safe && !is_parallel_safe(root, parts)))
-        return std::nullopt;
-    return top;
-}
-
 Plan *make_plan(PlannerInfo *root, RelOptInfo * /*rel*/, CustomPath *path, List *outputs, List * /*clauses*/,
                 List * /*children*/) {
     const Choice &choice = *static_cast<Choice *>(linitial(path->custom_private));
@@ -120,7 +102,7 @@ Plan *make_plan(PlannerInfo *root, RelOptInfo * /*rel*/, CustomPath *path, List 
         calls = lappend(calls, columns.refer(function.call));
     for (const Condition &condition : candidate.conditions)
         plan->scan.plan.qual = lappend(plan->scan.plan.qual, columns.refer(condition.expression));
-    const std::optional<TopRows> top = choice.groups ? std::nullopt : find_top_rows(root, path->path);
+    const std::optional<TopRows> top = choice.groups ? choice.top : find_top_rows(root, path->path);
     List *top_parts = top ? list_make3(columns.refer(top->key), top->limit, top->offset) : NIL;
     // With no columns at all, core would take the node for a scan of the table's own.
     if (columns.list() == NIL)
@@ -183,9 +165,12 @@ ScanPlan read_plan(const CustomScan *plan) {
             castNode(Aggref, resolved)->aggdistinct = list_make1(makeNode(SortGroupClause));
         result.outputs = lappend(result.outputs, resolved);
     }
-    if (OidIsValid(head.top.ordering_operator))
-        result.top = {expression(top_expressions, 0), head.top.ordering_operator, head.top.nulls_first,
-                      expression(top_expressions, 1), expression(top_expressions, 2)};
+    if (OidIsValid(head.top.ordering_operator)) {
+        head.top.key = expression(top_expressions, 0);
+        head.top.limit = expression(top_expressions, 1);
+        head.top.offset = expression(top_expressions, 2);
+        result.top = head.top;
+    }
     return result;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "scan/pipeline.hpp"
+#include "scan/top.hpp"
 
 namespace jsonlake::scan {
 
@@ -18,19 +19,10 @@ public:
     virtual void end() {}
 };
 
-// The first key of an ORDER BY that only the first rows of are wanted.
-struct TopRows {
-    Node *key;
-    Oid ordering_operator;
-    bool nulls_first;
-    Node *limit;
-    Node *offset; // or null
-};
-
 // `outputs` is a list of expressions. With `top`, rows that cannot be among the first are left out.
 Producer *make_row_producer(Pipeline &pipeline, const List *outputs, const std::optional<TopRows> &top);
 
 // Each of `outputs` is a partial aggregate, or else a key to group by. A group may come in several rows.
-Producer *make_group_producer(Pipeline &pipeline, const List *outputs);
+Producer *make_group_producer(Pipeline &pipeline, const List *outputs, const std::optional<TopRows> &top);
 
 } // namespace jsonlake::scan

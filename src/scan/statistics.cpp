@@ -3,7 +3,6 @@
 #include "pg/list.hpp"
 #include "pg/tree.hpp"
 #include "scan/sample.hpp"
-#include "segment/hash.hpp"
 
 #include <unordered_map>
 
@@ -78,11 +77,10 @@ bool supply(PlannerInfo *root, const Lineage &lineage, Node *expression, Variabl
     if (chooses_fallible_constant(expression))
         return false;
     const double rows = total_rows(lineage);
-    const std::string_view bytes =
-        cache.get(lineage.fingerprint ^ segment::StringHash()(nodeToString(expression)), [&] {
-            HeapTuple row = analyze_sample(lineage, expression, rows);
-            return row != nullptr ? std::string_view(reinterpret_cast<const char *>(row->t_data), row->t_len) : "";
-        });
+    const std::string_view bytes = cache.get(lineage.fingerprint ^ fingerprint_of(expression), [&] {
+        HeapTuple row = analyze_sample(lineage, expression, rows);
+        return row != nullptr ? std::string_view(reinterpret_cast<const char *>(row->t_data), row->t_len) : "";
+    });
     if (bytes.empty())
         return false;
 

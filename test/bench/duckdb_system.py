@@ -41,7 +41,7 @@ class DuckDB(System):
         types = {name: kind for name, kind in described if name not in COLUMNS_NOT_IN_FILES}
         columns = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in types.items())
         self._insert = f"""INSERT INTO {table} BY NAME SELECT DATE {literal(day.date)} AS document_date, *
-                           FROM read_json({literal(day.files[0].with_name("*.json"))}, columns = {{{columns}}},
+                           FROM read_json({literal(day.files[0].with_name("*"))}, columns = {{{columns}}},
                                           format = 'newline_delimited', hive_partitioning = false)"""
 
     def load(self, day: Day, flat: bool) -> None:

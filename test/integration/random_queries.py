@@ -353,6 +353,14 @@ class Queries(random.Random):
             f"SELECT {spelling}(k), id FROM (SELECT {key}, d._id {source} ORDER BY 1 {order}, 2 LIMIT {limit}) g(k, id)"
         )
 
+    def top_groups(self):
+        source = self.source(may_join=False)
+        key = self.one_of("«int»", "«text»", "d._id", "«int» % 50, «text»")
+        ranked = self.one_of("count(*)", "count(DISTINCT «int»)", "sum(«numeric»)", "avg(«int»)", "max(«int»)", depth=1)
+        order = self.choice(["", "DESC", "NULLS FIRST", "DESC NULLS LAST"])
+        return f"""SELECT {ranked}, {self.aggregate()} {source} GROUP BY {key}
+            ORDER BY 1 {order} FETCH FIRST {self.choice([1, 3, 20])} ROWS WITH TIES"""
+
     def summary(self):
         source = self.source()
         return self.one_of(
@@ -400,5 +408,5 @@ class Queries(random.Random):
         )
 
     def query(self):
-        shapes = [self.rows, self.groups, self.distinct, self.top, self.summary, self.subquery, self.failing]
-        return self.choices(shapes, [3, 6, 1, 2, 1, 3, 3])[0]()
+        shapes = [self.rows, self.groups, self.distinct, self.top, self.top_groups, self.summary, self.subquery, self.failing]
+        return self.choices(shapes, [3, 6, 1, 2, 2, 1, 3, 3])[0]()
