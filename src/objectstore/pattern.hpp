@@ -10,7 +10,7 @@ namespace jsonlake::objectstore {
 // Matching takes time proportional to the length of the pattern times that of the path.
 class Pattern {
 public:
-    explicit Pattern(std::string text) : text_(std::move(text)) {}
+    explicit Pattern(std::string pattern) : text_(std::move(pattern)) {}
 
     bool has_wildcards() const { return literal_prefix().size() < text_.size(); }
 

@@ -1,5 +1,8 @@
+#include "objectstore/compress.hpp"
 #include "objectstore/decompress.hpp"
 #include "objectstore_support.hpp"
+
+#include <random>
 
 #include <zlib.h>
 #include <zstd.h>
@@ -24,9 +27,10 @@ private:
     size_t piece_bytes_;
 };
 
-std::string gzip(std::string text) {
+std::string gzip(std::string text, gz_header *header = nullptr) {
     z_stream stream{};
     deflateInit2(&stream, 1, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY);
+    deflateSetHeader(&stream, header);
     std::string packed(deflateBound(&stream, text.size()), '\0');
     stream.next_in = reinterpret_cast<Bytef *>(text.data());
     stream.avail_in = text.size();
@@ -61,6 +65,55 @@ TEST(Decompress, JoinsFramesWhateverThePieces) {
         EXPECT_TRUE(unpack(stored, 1) == expected);
         EXPECT_TRUE(unpack(stored, SIZE_MAX, 1) == expected);
     }
+}
+
+TEST(Decompress, SkipsTheOptionalFieldsOfGzip) {
+    std::string field(300, 'x');
+    auto *bytes = reinterpret_cast<Bytef *>(field.data());
+    gz_header header{.extra = bytes, .extra_len = 7, .name = bytes, .comment = bytes, .hcrc = 1};
+    const std::string member = gzip("{}", &header);
+    for (size_t piece_bytes = 1; piece_bytes < member.size() + 20; ++piece_bytes)
+        ASSERT_EQ(unpack(member + member, piece_bytes), "{}{}") << piece_bytes;
+}
+
+TEST(Decompress, RandomDamageNeverChangesTheText) {
+    std::mt19937 random(1); // NOLINT(cert-msc32-c,cert-msc51-cpp)
+    const std::string text = numbered_lines(2000);
+    for (const Compression compression : {Compression::gzip, Compression::zstd}) {
+        json::Bytes packed;
+        packed.append(text);
+        packed = compress(std::move(packed), compression);
+        EXPECT_TRUE(unpack(packed.view()) == text);
+        for (int round = 0; round < 500; ++round) {
+            std::string damaged(packed.view());
+            damaged[4 + random() % (damaged.size() - 4)] = static_cast<char>(random());
+            try {
+                EXPECT_TRUE(unpack(damaged, 1 + random() % 5000) == text);
+            } catch (const Error &error) {
+                EXPECT_EQ(error.message, "could not decompress \"a.json\"");
+            }
+        }
+    }
+}
+
+TEST(Decompress, LimitsTheWindow) {
+    // A frame of unknown length, whose one block holds "{}".
+    const auto frame = [](int window_log) {
+        return std::string("\x28\xB5\x2F\xFD\0", 5) + static_cast<char>((window_log - 10) << 3) +
+               std::string("\x11\0\0{}", 5);
+    };
+    for (const int window_log : {23, 27}) {
+        int waits = 0;
+        const std::string stored = frame(window_log) + frame(window_log);
+        EXPECT_EQ(read_all(*decompress(std::make_unique<PieceReader>(stored, 1), "", [&] { ++waits; })), "{}{}");
+        EXPECT_EQ(waits, window_log == 27 ? 1 : 0);
+    }
+    EXPECT_EQ(error_of([&] { unpack(frame(28)); }).sqlstate, sqlstate::program_limit_exceeded);
+}
+
+TEST(Decompress, NamesOtherFormats) {
+    EXPECT_EQ(error_of([] { unpack("BZh91AY"); }).detail, "It is in the bzip2 format.");
+    EXPECT_EQ(error_of([] { unpack("\xFD\x37zXZ"); }).detail, "It is in the xz format.");
 }
 
 TEST(Decompress, SkipsLeadingSkippableFrame) {
