@@ -1,18 +1,20 @@
 """A real MinIO on loopback."""
 
 import contextlib
+import http.client
 import secrets
-import socket
 import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from xml.etree import ElementTree
 
 import psycopg
-from psycopg import sql
 
 from harness import conda
 from harness.environment import as_server_account, server_folder
+from harness.file_server import create_server, free_port
+from harness.signatures import aws_signature
 
 NO_OUTBOUND_CALLS = {"MINIO_UPDATE": "off", "MINIO_CALLHOME_ENABLE": "off", "MINIO_BROWSER": "off"}
 START_TIMEOUT_SECONDS = 60
@@ -24,8 +26,7 @@ class Minio:
     def __init__(self, folder: Path):
         self._folder = folder
         self._client = conda.program("mc", "minio-client")
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.address = f"127.0.0.1:{probe.getsockname()[1]}"
+        self.address = f"127.0.0.1:{free_port()}"
         self.endpoint = f"http://{self.address}"
         # Every local user can reach the port.
         self.access_key_id = secrets.token_hex(10)
@@ -52,24 +53,28 @@ class Minio:
         self.mc("mirror", "--overwrite", folder, f"store/{bucket}")
         return f"s3://{bucket}/"
 
-    def create_server(self, connection: psycopg.Connection, location: str, name: str = "minio") -> None:
+    @property
+    def keys(self) -> dict[str, str]:
+        return {"access_key_id": self.access_key_id, "secret_access_key": self.secret_access_key}
+
+    def create_server(self, connection: psycopg.Connection, location: str, name: str = "minio", **options: str) -> None:
         """Give the current user the credentials for a location."""
-        statements = sql.SQL(
-            """CREATE SERVER {name} FOREIGN DATA WRAPPER jsonlake
-                   OPTIONS (location {location}, endpoint {endpoint}, region {region});
-               CREATE USER MAPPING FOR CURRENT_USER SERVER {name}
-                   OPTIONS (access_key_id {key}, secret_access_key {secret})"""
-        )
-        connection.execute(
-            statements.format(
-                name=sql.Identifier(name),
-                location=location,
-                endpoint=self.endpoint,
-                region=self.region,
-                key=self.access_key_id,
-                secret=self.secret_access_key,
-            )
-        )
+        defaults = {"location": location, "endpoint": self.endpoint, "region": self.region, "writable": "true"}
+        create_server(connection, name, defaults | options, self.keys)
+
+    def temporary_keys(self) -> dict[str, str]:
+        """From the security token service."""
+        body = b"Action=AssumeRole&Version=2011-06-15"
+        now = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+        scope = f"{now[:8]}/{self.region}/sts/aws4_request"
+        headers = {"content-type": "application/x-www-form-urlencoded", "host": self.address, "x-amz-date": now}
+        signature = aws_signature(self.secret_access_key, scope, "POST", "/", headers, body)
+        signed = f"Credential={self.access_key_id}/{scope},SignedHeaders={';'.join(headers)},Signature={signature}"
+        with contextlib.closing(http.client.HTTPConnection(self.address)) as connection:
+            connection.request("POST", "/", body, {**headers, "authorization": f"AWS4-HMAC-SHA256 {signed}"})
+            answer = ElementTree.parse(connection.getresponse())
+        tags = {"access_key_id": "AccessKeyId", "secret_access_key": "SecretAccessKey", "session_token": "SessionToken"}
+        return {option: answer.findtext(".//{*}" + tag, "") for option, tag in tags.items()}
 
 
 @contextlib.contextmanager
@@ -82,7 +87,7 @@ def running_minio(scratch: Path) -> Iterator[Minio]:
             [program, "server", "--address", minio.address, folder / "data"],
             stdout=log,
             stderr=log,
-            **as_server_account(folder, {**keys, **NO_OUTBOUND_CALLS}),
+            **as_server_account(folder, {**keys, "MINIO_SITE_REGION": minio.region, **NO_OUTBOUND_CALLS}),
         )
         try:
             deadline = time.monotonic() + START_TIMEOUT_SECONDS
