@@ -31,6 +31,33 @@ constexpr uint16_t short_weight_mask = 0x7F;
 constexpr int short_min_weight = -64;
 constexpr int short_max_weight = 63;
 
+struct NumericParts {
+    bool negative;
+    bool is_special; // NaN or an infinity
+    int scale;
+    int weight;
+    const char *digits;
+    const char *end;
+};
+
+[[gnu::always_inline]] inline NumericParts read_numeric(const char *numeric) {
+    const bool packed = (*numeric & 1) != 0;
+    const char *const end = numeric + (packed ? load<uint8_t>(numeric) >> 1 : load<uint32_t>(numeric) >> 2);
+    const char *at = numeric + (packed ? 1 : varlena_header_bytes);
+    const auto header = load<uint16_t>(at);
+    at += sizeof header;
+    if ((header & short_format) == 0)
+        return {(header & long_negative) != 0, false, header & long_scale_mask, load<int16_t>(at),
+                at + sizeof(int16_t),          end};
+    const int weight = (header & short_max_weight) + ((header & -short_min_weight) != 0 ? short_min_weight : 0);
+    return {(header & short_negative) != 0,
+            (header & format_mask) == special_format,
+            header >> short_scale_shift & short_max_scale,
+            weight,
+            at,
+            end};
+}
+
 // `weight` is that of the first digit. Returns the size, which is at most 8 bytes more than the digits'.
 size_t write_digits(std::span<const int16_t> digits, int weight, int scale, bool negative, char *to) {
     while (!digits.empty() && digits.back() == 0)
@@ -192,28 +219,31 @@ size_t write_text(Decimal number, char *to) {
     return at - to;
 }
 
+void write_numeric_text(const char *numeric, Bytes &out) {
+    const auto [negative, is_special, scale, weight, digits, end] = read_numeric(numeric);
+    if (negative)
+        out.push_back('-');
+    const auto append_digit = [&out, first = digits, count = (end - digits) / 2](ptrdiff_t index, int width) {
+        const int digit = index >= 0 && index < count ? load<int16_t>(first + index * 2) : 0;
+        out.append(fmt::format("{:0{}}", digit, width));
+    };
+    append_digit(weight < 0 ? -1 : 0, 1);
+    for (int index = 1; index <= weight; ++index)
+        append_digit(index, digit_width);
+    if (scale == 0)
+        return;
+    out.push_back('.');
+    const size_t text_end = out.size() + scale;
+    for (int index = weight + 1; out.size() < text_end; ++index)
+        append_digit(index, digit_width);
+    out.resize(text_end);
+}
+
 std::optional<Decimal> to_decimal(const char *numeric) {
-    const bool packed = (*numeric & 1) != 0;
-    const char *const end = numeric + (packed ? load<uint8_t>(numeric) >> 1 : load<uint32_t>(numeric) >> 2);
-    const char *at = numeric + (packed ? 1 : varlena_header_bytes);
-    const auto header = load<uint16_t>(at);
-    at += sizeof header;
-    if ((header & format_mask) == special_format)
-        return std::nullopt;
-
-    bool negative = (header & short_negative) != 0;
-    int scale = header >> short_scale_shift & short_max_scale;
-    int weight = (header & short_max_weight) + ((header & -short_min_weight) != 0 ? short_min_weight : 0);
-    if ((header & short_format) == 0) {
-        negative = (header & long_negative) != 0;
-        scale = header & long_scale_mask;
-        weight = load<int16_t>(at);
-        at += sizeof(int16_t);
-    }
-
+    auto [negative, is_special, scale, weight, at, end] = read_numeric(numeric);
     constexpr ptrdiff_t max_digits = 6;
     const ptrdiff_t count = (end - at) / 2;
-    if (scale > Decimal::max_scale || count > max_digits)
+    if (is_special || scale > Decimal::max_scale || count > max_digits)
         return std::nullopt;
     if (count == 0)
         return Decimal{0, scale};

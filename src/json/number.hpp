@@ -111,6 +111,9 @@ size_t write_wide_numeric(__int128 units, int scale, char *to);
 // Writes what numeric_out would, with no terminator, and returns its length.
 size_t write_text(Decimal number, char *to);
 
+// Appends what numeric_out would make of a finite numeric varlena that is neither compressed nor external.
+void write_numeric_text(const char *numeric, Bytes &out);
+
 // The value of a numeric varlena that is neither compressed nor external, if a Decimal can hold it.
 std::optional<Decimal> to_decimal(const char *numeric);
 
