@@ -100,16 +100,29 @@ private:
     // False and true are one JSON type.
     Documents &documents_with(Tag tag) { return documents_[static_cast<size_t>(tag == Tag::True ? Tag::False : tag)]; }
 
-    // Tags are stored only once they differ.
-    void add_tag(Tag tag) {
+    void count_document(Tag tag) {
         Documents &documents = documents_with(tag);
         documents.count += std::exchange(documents.last, progress_.documents) != progress_.documents;
+    }
 
+    // Tags are stored only once they differ.
+    void add_tag(Tag tag) {
+        count_document(tag);
         if (tag_counts_[static_cast<size_t>(tag)]++ != count_) [[unlikely]]
             store_tag(tag);
         else
             only_tag_ = tag;
         ++count_;
+    }
+
+    // Does nothing, and returns false, if the tags would have to be stored.
+    bool try_add_tags(Tag tag, uint32_t count) {
+        if (count_of(tag) != count_)
+            return false;
+        count_document(tag);
+        only_tag_ = tag;
+        tag_counts_[static_cast<size_t>(tag)] = count_ += count;
+        return true;
     }
 
     [[gnu::noinline]] void store_tag(Tag tag) {
@@ -150,12 +163,53 @@ private:
             add_tag(Tag::Array);
             lengths_.add(value.size());
             length_range_.add(value.size());
-            Node &elements = *elements_;
-            value.for_each_element([&elements](const TapeView &element) { elements.add(element); });
+            elements_->add_elements(value);
         } else if (kind == Kind::Array || kind == Kind::Numeric) {
             add_raw([&](Bytes &jsonb) { json::write_jsonb(value, jsonb); });
         } else {
             add_tag(to_tag(kind));
+        }
+    }
+
+    // An array of flat records is a table on the tape. Taking it a column at a time keeps the loops short and regular.
+    void add_elements(const TapeView &array) {
+        ItemRun records{};
+        array.for_each_element([&](const TapeView &element) {
+            const json::Item &item = element.item();
+            if (item.kind != Kind::Object || item.span != 1 + 2 * size_t{item.size} || !has_last_shape(element)) {
+                add_records(std::exchange(records, {}));
+                return add(element);
+            }
+            if (records.count++ == 0)
+                records = {&item, item.span, 1};
+            if (records.count == ItemRun::max_count)
+                add_records(std::exchange(records, {}));
+        });
+        add_records(records);
+    }
+
+    void add_records(const ItemRun &records) {
+        if (records.count == 0)
+            return;
+        const uint32_t index = count_of(Tag::Object);
+        if (!try_add_tags(Tag::Object, records.count))
+            for (uint32_t i = 0; i < records.count; ++i)
+                add_tag(Tag::Object);
+        for (size_t position = 0; position < shape_.size(); ++position)
+            shape_[position].node->add_column({records.first + 2 + 2 * position, records.stride, records.count}, index);
+    }
+
+    // One value for each of the parent's objects from `object` on.
+    void add_column(const ItemRun &values, uint32_t object) {
+        const Kind kind = values[0].kind;
+        bool is_regular = object == count_ && (kind == Kind::Decimal || kind == Kind::String);
+        for (uint32_t i = 1; i < values.count; ++i)
+            is_regular &= values[i].kind == kind;
+        if (is_regular && try_add_tags(to_tag(kind), values.count))
+            return kind == Kind::Decimal ? decimals_.add(values) : made(strings_).add(values);
+        for (uint32_t i = 0; i < values.count; ++i) {
+            add_parent(object + i);
+            add(TapeView(&values[i]));
         }
     }
 

@@ -75,6 +75,22 @@ void DecimalWriter::widen_range(Decimal number) {
         max_ = number;
 }
 
+void DecimalWriter::add(const ItemRun &numbers) {
+    for (uint32_t done = 0; done < numbers.count;) {
+        const size_t count = std::min<size_t>(numbers.count - done, max_block_values - units_.size());
+        int64_t *const units = units_.extend(count);
+        uint8_t *const scales = scales_.extend(count);
+        const json::Item *number = &numbers[done];
+        for (size_t i = 0, stride = numbers.stride; i < count; ++i) {
+            units[i] = number[i * stride].units;
+            scales[i] = number[i * stride].scale;
+        }
+        done += count;
+        if (units_.size() == max_block_values)
+            flush();
+    }
+}
+
 void DecimalWriter::flush() {
     std::array<int64_t, Decimal::max_scale + 1> lowest{};
     std::array<int64_t, Decimal::max_scale + 1> highest{};
@@ -129,25 +145,28 @@ void BytesWriter::finish(Output &out) {
     stream_.finish(out);
 }
 
-bool StringWriter::dictionary_pays() const {
+bool StringWriter::dictionary_pays(std::string_view value) const {
     constexpr size_t max_text_bytes = 1 << 20;
-    constexpr uint32_t max_entries = 1 << 15;
     // Even a dictionary that will be worth having starts with few repeats, but not with next to none.
     constexpr uint32_t trial_values = 512;
     const uint32_t repeats = coded_values_ - dictionary_entries_;
-    return dictionary_->text_bytes < max_text_bytes && dictionary_entries_ < max_entries &&
+    return dictionary_->text_bytes() + value.size() < max_text_bytes && dictionary_entries_ < Dictionary::max_entries &&
            (coded_values_ < trial_values || repeats >= coded_values_ / 128);
 }
 
-void StringWriter::add_new(std::string_view value) {
-    add_entry(value);
-    dictionary_->text_bytes += value.size();
-    if (!dictionary_pays())
-        return dictionary_.reset();
+void StringWriter::add(const ItemRun &strings) {
+    std::array<uint64_t, ItemRun::max_count> hashes;
+    for (uint32_t i = 0; dictionary_ && i < strings.count; ++i)
+        dictionary_->prefetch(hashes[i] = StringHash()(strings[i].bytes()));
+    for (uint32_t i = 0; i < strings.count; ++i)
+        dictionary_ ? add_coded(strings[i].bytes(), hashes[i]) : add_entry(strings[i].bytes());
+}
 
-    auto *text = static_cast<char *>(dictionary_->texts.allocate(value.size() + 1, 1));
-    std::ranges::copy(value, text);
-    dictionary_->codes.emplace(std::string_view(text, value.size()), dictionary_entries_);
+void StringWriter::add_new(std::string_view value, uint64_t hash) {
+    add_entry(value);
+    if (!dictionary_pays(value))
+        return dictionary_.reset();
+    dictionary_->add(value, hash);
     codes_.add(dictionary_entries_++);
     ++coded_values_;
 }
@@ -208,9 +227,7 @@ void StringWriter::finish(Output &out) {
 }
 
 size_t StringWriter::memory_bytes() const {
-    constexpr size_t bucket_bytes = 32;
-    const size_t dictionary_bytes =
-        dictionary_ ? dictionary_->text_bytes + dictionary_->codes.bucket_count() * bucket_bytes : 0;
+    const size_t dictionary_bytes = dictionary_ ? dictionary_->memory_bytes() : 0;
     return dictionary_bytes + codes_.memory_bytes() + entries_.memory_bytes() + hashes_.capacity() * sizeof(uint64_t);
 }
 

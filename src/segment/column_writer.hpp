@@ -1,10 +1,9 @@
 // Columns under construction. Each encodes a block as soon as it is full, while its values are still in the cache.
 #pragma once
 
+#include "segment/dictionary.hpp"
 #include "segment/format.hpp"
-#include "segment/hash.hpp"
 
-#include <memory_resource>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,6 +14,17 @@ namespace jsonlake::segment {
 struct Output {
     Bytes directory;
     std::vector<std::string> blocks;
+};
+
+// Items that lie at equal distances on a tape.
+struct ItemRun {
+    static constexpr uint32_t max_count = 64;
+
+    const json::Item *first;
+    size_t stride;
+    uint32_t count;
+
+    const json::Item &operator[](uint32_t index) const { return first[index * stride]; }
 };
 
 class StreamWriter {
@@ -61,6 +71,7 @@ public:
         if (units_.size() == max_block_values) [[unlikely]]
             flush();
     }
+    void add(const ItemRun &numbers);
     void finish(Output &out);
     size_t memory_bytes() const { return stream_.memory_bytes() + units_.capacity() * (sizeof(int64_t) + 1); }
 
@@ -104,27 +115,21 @@ private:
 // Values are codes into a dictionary until that stops paying; each later value is an entry of its own.
 class StringWriter {
 public:
-    void add(std::string_view value) {
-        if (!dictionary_)
-            return add_entry(value);
-        const auto found = dictionary_->codes.find(value);
-        if (found == dictionary_->codes.end()) [[unlikely]]
-            return add_new(value);
-        codes_.add(found->second);
-        ++coded_values_;
-    }
+    void add(std::string_view value) { dictionary_ ? add_coded(value, StringHash()(value)) : add_entry(value); }
+    void add(const ItemRun &strings);
     void finish(Output &out);
     size_t memory_bytes() const;
 
 private:
-    struct Dictionary {
-        std::pmr::monotonic_buffer_resource texts;
-        StringMap<uint32_t> codes;
-        size_t text_bytes = 0;
-    };
-
-    void add_new(std::string_view value);
-    bool dictionary_pays() const;
+    void add_coded(std::string_view value, uint64_t hash) {
+        const std::optional<uint32_t> code = dictionary_->find(value, hash);
+        if (!code) [[unlikely]]
+            return add_new(value, hash);
+        codes_.add(*code);
+        ++coded_values_;
+    }
+    void add_new(std::string_view value, uint64_t hash);
+    bool dictionary_pays(std::string_view value) const;
     void add_entry(std::string_view value);
     void finish_bloom_filter(Output &out);
 
