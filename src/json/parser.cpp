@@ -49,11 +49,8 @@ public:
 private:
     void add_root(std::string_view text, int depth) {
         if (text.empty())
-            invalid("An array is cut short, or lacks a comma.");
-        if (text.front() == ',' || text.front() == ']')
-            invalid(fmt::format(
-                R"(Found "{}" instead of a document. A comma belongs only between the elements of an array.)",
-                text.front()));
+            invalid("There is no value.");
+        refuse_stray_punctuation(text.front());
         has_escapes_ = text.find('\\') != std::string_view::npos;
 
         const bool is_scalar = text.front() != '{' && text.front() != '[';
@@ -71,8 +68,16 @@ private:
             add_value(root, depth);
         else if (add_elements(root, -1) != 1)
             fail(simdjson::TAPE_ERROR);
-        if (document_.current_location().error() != simdjson::OUT_OF_BOUNDS)
+        if (const char *rest = nullptr; document_.current_location().get(rest) != simdjson::OUT_OF_BOUNDS) {
+            refuse_stray_punctuation(rest != nullptr && !is_scalar ? *rest : ' ');
             fail(simdjson::TAPE_ERROR);
+        }
+    }
+
+    void refuse_stray_punctuation(char byte) const {
+        if (byte == ',' || byte == ']') [[unlikely]]
+            invalid(fmt::format(
+                R"(Found "{}" instead of a document. A comma belongs only between the elements of an array.)", byte));
     }
 
     simdjson::simdjson_result<ondemand::document> index(std::string_view text) {
@@ -123,7 +128,7 @@ private:
         if (!simdjson::validate_utf8(text_) || text_.find('\0') != std::string_view::npos)
             throw Error(sqlstate::character_not_in_repertoire, "text is not in UTF-8",
                         "It may be in UTF-16 or in a Windows code page, or not be text.",
-                        "Save the file in the UTF-8 encoding.");
+                        "Name its encoding in the argument encoding, such as 'UTF-16' or 'Windows-1252'.");
         throw Error(sqlstate::invalid_text_representation, "invalid JSON", std::move(detail));
     }
 

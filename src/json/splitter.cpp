@@ -1,8 +1,8 @@
 #include "json/splitter.hpp"
 
+#include "json/parser.hpp"
+
 #include <algorithm>
-#include <array>
-#include <optional>
 
 #include "no_postgres.hpp"
 
@@ -10,139 +10,200 @@ namespace jsonlake::json {
 namespace {
 
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-constexpr size_t npos = std::string_view::npos;
 
-class ByteSet {
-public:
-    constexpr explicit ByteSet(std::string_view bytes) {
-        for (const char byte : bytes)
-            members_[static_cast<unsigned char>(byte)] = true;
+// RFC 7464 puts this before each value.
+constexpr char record_separator = '\x1E';
+
+// A piece takes more memory than a small document.
+constexpr size_t batch_bytes = size_t{512} << 10;
+
+bool spells(std::string_view quoted, std::string_view key) {
+    if (quoted.find('\\') == std::string_view::npos)
+        return quoted.substr(1, quoted.size() - 2) == key;
+    const std::string padded = std::string(quoted).append(parser_padding, ' ');
+    Parser parser;
+    Tape tape;
+    try {
+        parser.parse(std::string_view(padded).substr(0, quoted.size()), tape);
+    } catch (const ParseError &) {
+        return false;
     }
-    bool has(char byte) const { return members_[static_cast<unsigned char>(byte)]; }
-
-    // The first position from `at` that is in the set, or the text's size.
-    size_t find(std::string_view text, size_t at) const {
-        while (at < text.size() && !has(text[at]))
-            ++at;
-        return std::min(at, text.size());
-    }
-
-private:
-    std::array<bool, 256> members_{};
-};
-
-constexpr ByteSet white_space(" \t\r\n");
-constexpr ByteSet string_stops("\"\\\n");
-constexpr ByteSet container_stops("\"{}[]");
-constexpr ByteSet scalar_stops("\"{}[], \t\r\n");
-
-struct Extent {
-    size_t size;
-    uint64_t line_breaks;
-};
-
-std::string_view trim_end(std::string_view text) {
-    while (!text.empty() && white_space.has(text.back()))
-        text.remove_suffix(1);
-    return text;
-}
-
-std::optional<Extent> up_to_line_boundary(std::string_view text, bool at_end) {
-    uint64_t line_breaks = 0;
-    for (size_t at = 0; at < text.size();) {
-        const size_t line_end = std::min(text.find('\n', at), text.size());
-        const Extent extent{trim_end(text.substr(0, line_end)).size(), line_breaks};
-        for (at = line_end; at < text.size() && white_space.has(text[at]); ++at)
-            line_breaks += text[at] == '\n';
-        if (text[extent.size - 1] == '}' && (at < text.size() ? text[at] == '{' : at_end))
-            return extent;
-    }
-    return std::nullopt;
-}
-
-// The position after the value that starts `text`, or npos if the text ends first.
-size_t end_of_value(std::string_view text) {
-    if (!container_stops.has(text.front())) {
-        const size_t end = scalar_stops.find(text, 1);
-        return end < text.size() ? end : npos;
-    }
-    int64_t depth = 0;
-    for (size_t at = 0; at < text.size(); at = container_stops.find(text, at + 1)) {
-        if (text[at] == '"') {
-            for (at = string_stops.find(text, at + 1); at < text.size() && text[at] == '\\';)
-                at = string_stops.find(text, at + 2);
-            if (at == text.size())
-                break;
-            if (text[at] == '\n') // no string spans lines, so the damage ends here
-                return at;
-        } else {
-            depth += text[at] == '{' || text[at] == '[' ? 1 : -1;
-        }
-        if (depth <= 0)
-            return at + 1;
-    }
-    return npos;
-}
-
-std::optional<Extent> one_value(std::string_view text, bool at_end) {
-    const size_t end = end_of_value(text);
-    if (end == npos && !at_end)
-        return std::nullopt;
-    const std::string_view value = trim_end(text.substr(0, end));
-    return Extent{value.size(), static_cast<uint64_t>(std::count(value.begin(), value.end(), '\n'))};
+    return tape.root().item().bytes() == key;
 }
 
 } // namespace
 
-bool Splitter::take_punctuation(char byte) {
-    if (byte == '[' && state_ == State::Top && options_.unpack_arrays)
+void Splitter::skip(size_t bytes) {
+    for (const char byte : rest_.text.substr(0, bytes)) {
+        if (byte == '\n') {
+            ++line_;
+            rest_.indent = 0;
+            is_in_indent_ = true;
+        } else if (is_in_indent_ && is_white_space(byte)) {
+            ++rest_.indent;
+        } else {
+            is_in_indent_ = false;
+        }
+    }
+    rest_.text.remove_prefix(bytes);
+}
+
+void Splitter::yield(const Extent &extent, Piece::Kind kind) {
+    pieces_->push_back({rest_.text.substr(0, extent.size), line_, rest_.indent, kind});
+    rest_.text.remove_prefix(extent.size);
+    line_ += extent.line_breaks;
+    is_in_indent_ = false;
+}
+
+bool Splitter::give_up(Piece::Kind kind) {
+    yield({0, 0}, kind);
+    state_ = State::Lost;
+    return true;
+}
+
+bool Splitter::is_too_large(const std::optional<Extent> &extent) const {
+    return extent ? extent->size > options_.max_bytes : rest_.text.size() >= options_.max_bytes + lookahead_bytes;
+}
+
+void Splitter::leave_container() {
+    state_ = open_objects_ > 0 ? State::AfterMember : State::Top;
+}
+
+bool Splitter::take_punctuation() {
+    const char byte = rest_.text.front();
+    if (byte == '[' && state_ == State::Top && options_.unpack_arrays) {
         state_ = State::ArrayStart;
-    else if (byte == ']' && (state_ == State::ArrayStart || state_ == State::AfterElement))
-        state_ = State::Top;
-    else if (byte == ',' && state_ == State::AfterElement)
-        state_ = State::AfterComma;
-    else
-        return white_space.has(byte);
+    } else if (byte == ']' && (state_ == State::ArrayStart || state_ == State::AfterElement)) {
+        leave_container();
+    } else if (byte == '}' && state_ == State::AfterMember) {
+        if (!has_met_array_)
+            return give_up(Piece::Kind::Unmatched);
+        --open_objects_;
+        leave_container();
+    } else if (byte == ',' && (state_ == State::AfterElement || state_ == State::AfterMember)) {
+        state_ = state_ == State::AfterElement ? State::BeforeElement : State::BeforeMember;
+    } else if (state_ == State::Top && rest_.text.starts_with(byte_order_mark)) {
+        rest_.text.remove_prefix(byte_order_mark.size());
+        return true;
+    } else if (!is_white_space(byte) && !(byte == record_separator && state_ == State::Top)) {
+        return false;
+    }
+    skip(1);
+    return true;
+}
+
+// Steps into the wrapper's next object, or into its array. Returns false if something else is there.
+bool Splitter::enter_wrapper() {
+    if (!options_.wrapper_keys)
+        return false;
+    const bool is_at_array = open_objects_ == options_.wrapper_keys->size();
+    if (rest_.text.front() != (is_at_array ? '[' : '{'))
+        return false;
+    state_ = is_at_array ? State::ArrayStart : State::BeforeMember;
+    open_objects_ += is_at_array ? 0 : 1;
+    has_met_array_ = is_at_array;
+    skip(1);
+    return true;
+}
+
+bool Splitter::take_top_level_value() {
+    if (by_lines_ && rest_.text.front() == '{') {
+        if (const auto lines = up_to_line_boundary(rest_); lines && !is_too_large(lines)) {
+            yield(*lines, Piece::Kind::Lines);
+            return true;
+        }
+        // What follows lines is most likely the start of another, and not worth a closer look.
+        if (!rest_.at_end && !pieces_->empty() && pieces_->back().kind == Piece::Kind::Lines &&
+            rest_.text.size() < options_.max_bytes)
+            return false;
+        by_lines_ = false; // the search would fail again for each later document
+    }
+    const std::optional<Extent> record = records_.one_record(rest_);
+    if (is_too_large(record))
+        return enter_wrapper() || give_up(Piece::Kind::TooLarge);
+    if (record)
+        yield(*record, Piece::Kind::Value);
+    return record.has_value();
+}
+
+bool Splitter::take_element() {
+    const std::optional<Extent> element = one_value(rest_);
+    if (is_too_large(element))
+        return give_up(Piece::Kind::TooLarge);
+    if (!element)
+        return false;
+    yield(*element, Piece::Kind::Element);
+    state_ = State::AfterElement;
+    return true;
+}
+
+bool Splitter::take_member() {
+    const std::string_view text = rest_.text;
+    const auto await_text = [&] {
+        return (rest_.at_end || is_too_large(std::nullopt)) &&
+               give_up(rest_.at_end ? Piece::Kind::Broken : Piece::Kind::TooLarge);
+    };
+    if (text.front() != '"')
+        return give_up(Piece::Kind::Broken);
+    const std::optional<Extent> key = one_value(rest_);
+    if (!key)
+        return await_text();
+    const size_t colon = skip_white_space(text, key->size);
+    const size_t start = skip_white_space(text, colon + 1);
+    if (start >= text.size())
+        return await_text();
+    if (text[colon] != ':')
+        return give_up(Piece::Kind::Broken);
+
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only a wrapper has members
+    const bool leads_to_array = spells(text.substr(0, key->size), (*options_.wrapper_keys)[open_objects_ - 1]);
+    const std::optional<Extent> value = leads_to_array ? Extent{} : one_value({text.substr(start), rest_.at_end, 0});
+    if (!value)
+        return await_text();
+    yield(*key, Piece::Kind::Beside);
+    skip(start - key->size);
+    if (leads_to_array)
+        return (!has_met_array_ && enter_wrapper()) || give_up(Piece::Kind::Unmatched);
+    yield(*value, Piece::Kind::Beside);
+    state_ = State::AfterMember;
     return true;
 }
 
 size_t Splitter::split(std::string_view text, bool at_end, std::vector<Piece> &pieces) {
-    bool by_lines = !options_.exact;
-    std::string_view rest = text;
+    rest_.text = text;
+    rest_.at_end = at_end;
+    pieces_ = &pieces;
+    by_lines_ = !is_exact_;
 
-    while (!rest.empty()) {
-        if (take_punctuation(rest.front())) {
-            line_ += rest.front() == '\n';
-            rest.remove_prefix(1);
+    for (bool has_advanced = true; has_advanced && !rest_.text.empty();) {
+        if (state_ == State::Lost)
+            return text.size();
+        if (text.size() - rest_.text.size() > batch_bytes)
+            return text.size() - rest_.text.size();
+        if (take_punctuation())
             continue;
-        }
-        if (state_ == State::Top && rest.starts_with(byte_order_mark)) {
-            rest.remove_prefix(byte_order_mark.size());
-            continue;
-        }
-
-        std::optional<Extent> extent;
-        if (state_ == State::AfterElement) {
-            extent = Extent{0, 0};
-        } else if (by_lines && state_ == State::Top && rest.front() == '{') {
-            extent = up_to_line_boundary(rest, at_end);
-            by_lines = extent.has_value(); // a search that failed would fail again for each later document
-        }
-        if (!extent && !(extent = one_value(rest, at_end)))
-            break;
-
-        pieces.push_back({rest.substr(0, extent->size), line_});
-        rest.remove_prefix(extent->size);
-        line_ += extent->line_breaks;
-        if (state_ != State::Top)
-            state_ = state_ == State::AfterElement ? State::AfterComma : State::AfterElement;
+        if (state_ == State::Top)
+            has_advanced = take_top_level_value();
+        else if (state_ == State::ArrayStart || state_ == State::BeforeElement)
+            has_advanced = take_element();
+        else
+            has_advanced = state_ == State::BeforeMember ? take_member() : give_up(Piece::Kind::Broken);
     }
+    if (at_end && state_ != State::Top && state_ != State::Lost)
+        give_up(Piece::Kind::Broken);
+    return text.size() - rest_.text.size();
+}
 
-    if (at_end && state_ != State::Top) {
-        pieces.push_back({rest, line_});
-        state_ = State::Top;
+void Splitter::split_exactly(const Piece &lines, bool unpack_arrays, const std::function<void(const Piece &)> &take) {
+    Splitter splitter({.unpack_arrays = unpack_arrays});
+    splitter.is_exact_ = true;
+    splitter.line_ = lines.line;
+    splitter.rest_.indent = lines.indent;
+    std::vector<Piece> pieces;
+    for (std::string_view rest = lines.text; !rest.empty(); pieces.clear()) {
+        rest.remove_prefix(splitter.split(rest, true, pieces));
+        std::ranges::for_each(pieces, std::cref(take));
     }
-    return text.size() - rest.size();
 }
 
 } // namespace jsonlake::json

@@ -2,56 +2,57 @@
 
 #include "json/parser.hpp"
 
-#include <fmt/core.h>
-
 #include "no_postgres.hpp"
 
 namespace jsonlake::load {
 namespace {
 
-// Small enough to stay in the processor's cache between reading and parsing.
-constexpr size_t chunk_bytes = size_t{256} << 10;
-
-constexpr size_t max_document_bytes = size_t{64} << 20;
-
-Error document_too_large() {
-    return {sqlstate::program_limit_exceeded, "document is too large, or is not closed",
-            fmt::format("The limit is {} MB.", max_document_bytes >> 20)};
-}
+constexpr size_t max_chunk_bytes = json::max_document_bytes + json::Splitter::lookahead_bytes;
 
 } // namespace
 
-Error at_line(const Error &error, Origin origin) {
-    return {error.sqlstate,
-            fmt::format("could not load line {} of \"{}\": {}", origin.line, origin.file->name, error.message),
-            error.detail, error.hint};
-}
-
 void ChunkReader::fill(json::Bytes &text, size_t size) {
     text.reserve(size + json::parser_padding);
-    while (!at_end_ && text.size() < size) {
-        const size_t read = reader_->read({text.end(), size - text.size()});
-        text.resize(text.size() + read);
-        bytes_read_ += read;
-        at_end_ = read == 0;
+    const std::string_view unused = rest_.view().substr(rest_start_, size - text.size());
+    text.append(unused);
+    rest_start_ += unused.size();
+    try {
+        while (!has_source_ended_ && text.size() < size) {
+            const size_t read = source_.read({text.end(), size - text.size()});
+            text.resize(text.size() + read);
+            has_source_ended_ = read == 0;
+        }
+    } catch (const Error &error) {
+        if (error.sqlstate == sqlstate::character_not_in_repertoire)
+            throw at_line(error, {&file_, splitter_.line() + std::ranges::count(text.view(), '\n')});
+        throw;
     }
     std::fill_n(text.end(), json::parser_padding, ' ');
 }
 
-std::optional<Chunk> ChunkReader::next() {
-    Chunk chunk{&file_};
-    while (chunk.pieces.empty()) {
-        if (at_end_)
-            return std::nullopt;
-        if (rest_.size() >= max_document_bytes)
-            throw at_line(document_too_large(), {&file_, splitter_.line()});
-
-        // Doubling keeps the time to find the end of a large document linear.
-        const size_t size = std::min(std::max(chunk_bytes, 2 * rest_.size()), max_document_bytes);
-        chunk.text = std::exchange(rest_, {});
+Chunk ChunkReader::next(json::Bytes buffer) {
+    Chunk chunk{.file = &file_, .text = std::move(buffer)};
+    chunk.text.clear();
+    size_t used = 0;
+    do {
+        // Growing by a share keeps the time to find the end of a large document linear.
+        const size_t size = std::clamp(chunk.text.size() * 3 / 2, chunk_bytes, max_chunk_bytes);
+        if (!chunk.pass && size > chunk_bytes) {
+            rest_pass_.reset();
+            chunk.pass = admit_(size);
+        }
         fill(chunk.text, size);
-        const size_t used = splitter_.split(chunk.text.view(), at_end_, chunk.pieces);
-        rest_.append(chunk.text.view().substr(used));
+        used = splitter_.split(chunk.text.view(), at_end(), chunk.pieces);
+    } while (used == 0 && !at_end());
+
+    const std::string_view unused = chunk.text.view().substr(used);
+    if (rest_start_ < rest_.size()) {
+        rest_start_ -= unused.size();
+    } else {
+        rest_ = {};
+        rest_.append(unused);
+        rest_start_ = 0;
+        rest_pass_ = chunk.pass;
     }
     return chunk;
 }

@@ -2,7 +2,7 @@
 
 namespace jsonlake::load {
 
-// Defines the settings of jsonlake.load.
+// Defines the settings of jsonlake.load, and installs its hooks.
 void initialize();
 
 } // namespace jsonlake::load

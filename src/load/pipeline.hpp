@@ -1,61 +1,65 @@
-// The threads of a load: readers cut files into chunks, and shredders turn chunks into segments for the backend.
+// The threads of a load: a feed cuts files into chunks, and shredders turn those into segments for the backend.
 #pragma once
 
-#include "load/queue.hpp"
+#include "load/feed.hpp"
 #include "load/shredder.hpp"
 
-#include <atomic>
-#include <thread>
+#include <variant>
 
 namespace jsonlake::load {
 
 struct PipelineOptions {
-    objectstore::Location location;
-    objectstore::Credential credential;
     DocumentRules rules;
+    uint64_t reject_limit;
+    bool keeps_order; // of each day's documents, which leaves room for only one shredder
     size_t threads;
     size_t memory_bytes;
 };
 
+struct Reject {
+    Origin origin;
+    std::string reason;
+    std::string text;
+    bool is_jsonb; // if so, `text` is what follows the varlena header
+};
+
 class Pipeline {
 public:
-    explicit Pipeline(PipelineOptions options);
+    using Output = std::variant<LoadedSegment, Reject>;
+
+    Pipeline(const Source &source, PipelineOptions options);
     ~Pipeline() { stop(); }
 
+    Feed &feed() { return feed_; }
+
+    // Once the feed has listed its files.
     void start();
 
-    // Waits for the next segment, which lasts until the next call, and returns null after the last. Throws what a
-    // thread has thrown, or a cancel.
-    const LoadedSegment *next();
+    // Waits for the next output, which lasts until the next call, and returns null after the last.
+    template <class Tick>
+    const Output *next(const Tick &tick) {
+        current_.reset();
+        current_ = feed_.await(outputs_, tick);
+        return current_ ? &*current_ : nullptr;
+    }
 
     // Returns once no thread is left.
-    void stop();
+    void stop() { feed_.threads().stop(); }
 
-    // These are complete once next() has returned null.
-    size_t files() const { return files_.size(); }
-    uint64_t bytes() const { return bytes_; }
+    uint64_t documents() const { return documents_; }
+    uint64_t rejected() const { return rejected_; }
 
 private:
-    template <class Work>
-    void guarded(const Work &work) noexcept;
-    template <class Work>
-    void add_threads(std::vector<std::jthread> &threads, size_t count, Work work);
-    void run();
-    void read_files();
     void shred_chunks();
-    void interrupt();
+    void reject(const Fault &fault, Origin origin);
 
     const PipelineOptions options_;
-    std::stop_source stop_;
-    std::vector<objectstore::Object> files_;
-    std::atomic<size_t> next_file_ = 0;
-    std::atomic<uint64_t> bytes_ = 0;
-    Queue<Chunk> chunks_;
-    Queue<LoadedSegment> segments_;
-    std::optional<LoadedSegment> current_;
-    std::mutex failure_mutex_;
-    std::exception_ptr failure_;
-    std::thread coordinator_;
+    const size_t shredders_;
+    Feed feed_;
+    Queue<Output> outputs_;
+    std::optional<Output> current_;
+    std::atomic<uint64_t> documents_ = 0;
+    std::atomic<uint64_t> rejected_ = 0;
 };
 
 } // namespace jsonlake::load

@@ -4,25 +4,35 @@
 #include <chrono>
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <optional>
+#include <stop_token>
 
 namespace jsonlake::load {
 
 template <class Item>
 class Queue {
 public:
-    explicit Queue(size_t max_bytes) : max_bytes_(max_bytes) {}
+    // A stop closes it.
+    explicit Queue(size_t max_bytes, const std::stop_token &stop = {})
+        : max_bytes_(max_bytes), on_stop_(stop, [this] { close(); }) {}
 
     // Waits for room; an item larger than the queue waits for it to be empty. Drops the item if the queue is closed.
     void push(Item item, size_t bytes) {
         std::unique_lock lock(mutex_);
-        has_room_.wait(lock, [&] { return closed_ || items_.empty() || bytes_ + bytes <= max_bytes_; });
-        if (closed_)
-            return;
-        items_.emplace_back(std::move(item), bytes);
-        bytes_ += bytes;
-        has_items_.notify_one();
+        has_room_.wait(lock, [&] { return closed_ || has_room_for(bytes); });
+        if (!closed_)
+            add(item, bytes);
+    }
+
+    // Moves the item only if there is room now.
+    bool try_push(Item &item, size_t bytes) {
+        const std::lock_guard lock(mutex_);
+        const bool fits = !closed_ && has_room_for(bytes);
+        if (fits)
+            add(item, bytes);
+        return fits;
     }
 
     // Returns nothing once the queue is closed and empty.
@@ -54,6 +64,13 @@ public:
 
 private:
     bool is_ready() const { return closed_ || !items_.empty(); }
+    bool has_room_for(size_t bytes) const { return items_.empty() || bytes_ + bytes <= max_bytes_; }
+
+    void add(Item &item, size_t bytes) {
+        items_.emplace_back(std::move(item), bytes);
+        bytes_ += bytes;
+        has_items_.notify_one();
+    }
 
     std::mutex mutex_;
     std::condition_variable has_items_;
@@ -62,6 +79,7 @@ private:
     size_t bytes_ = 0;
     size_t max_bytes_;
     bool closed_ = false;
+    std::stop_callback<std::function<void()>> on_stop_;
 };
 
 } // namespace jsonlake::load

@@ -3,12 +3,12 @@
 
 #include "collection/calendar.hpp"
 #include "load/chunk_reader.hpp"
+#include "load/extractor.hpp"
+#include "load/row_list.hpp"
 #include "segment/builder.hpp"
 #include "segment/memory_budget.hpp"
 #include "json/document_id.hpp"
-#include "json/parser.hpp"
 
-#include <functional>
 #include <map>
 
 namespace jsonlake::load {
@@ -18,73 +18,62 @@ struct Envelope {
     std::string inserted_timestamp;
 };
 
-// How the values in a file become documents.
+// How the values in a file become a collection's documents.
 struct DocumentRules {
     const collection::Calendar *calendar;
-    json::Day default_day;
+    json::Day default_day; // also the day that a load replaces
     std::optional<Envelope> envelope;
-    std::optional<json::Path> unpack;
-};
-
-// The `_id` of each document of a segment, and where it came from.
-class RowList {
-public:
-    void add(const json::TapeView &id, Origin origin);
-    json::JsonbView id(uint32_t row) const;
-    const Origin &origin(size_t row) const { return rows_[row].origin; }
-    size_t memory_bytes() const { return ids_.capacity() + rows_.capacity() * sizeof(Row); }
-
-private:
-    struct Row {
-        size_t id_start;
-        Origin origin;
-    };
-
-    json::Bytes ids_; // as jsonb
-    json::Buffer<Row> rows_;
 };
 
 struct LoadedSegment {
     json::Day day;
     segment::Encoded encoded;
-    RowList rows;
+    RowList ids;
 };
 
-class Shredder {
+class Shredder final : Extractor {
 public:
-    using Emit = std::function<void(LoadedSegment)>;
+    struct Output {
+        std::function<void(LoadedSegment)> segment;
+        std::function<void(const Fault &, Origin)> fault;
+    };
 
-    Shredder(const DocumentRules &rules, size_t memory_bytes, Emit emit)
-        : rules_(rules), memory_bytes_(memory_bytes), emit_(std::move(emit)) {}
+    Shredder(const std::optional<json::Path> &unpack_path, const DocumentRules &rules, size_t memory_bytes,
+             Output output)
+        : Extractor(unpack_path), rules_(rules), memory_bytes_(memory_bytes), output_(std::move(output)) {}
 
-    void add(const Chunk &chunk);
+    // Returns the number of documents that it has taken.
+    size_t add(const Chunk &chunk);
     void finish();
 
 private:
     struct OpenSegment {
         segment::Builder builder;
-        RowList rows;
+        RowList ids;
         segment::Footprint footprint;
 
-        size_t memory_bytes() const { return builder.memory_bytes() + rows.memory_bytes(); }
+        size_t memory_bytes() const { return builder.memory_bytes() + ids.memory_bytes(); }
     };
     using OpenSegments = std::map<json::Day, OpenSegment>;
 
-    void add_piece(const json::Piece &piece, const objectstore::Object &file, bool is_exact);
-    void unpack(std::string_view text);
-    int begin_document();
-    void end_document(size_t source_bytes);
+    int begin_document(json::Tape &tape) override;
+    void finish_document(json::Tape &tape) override;
+    void accept(const json::TapeView &document, size_t source_bytes) override;
+    void refuse(const Fault &fault) override { output_.fault(fault, {file_, line()}); }
     void close(OpenSegments::iterator segment);
 
     const DocumentRules &rules_;
     size_t memory_bytes_;
-    Emit emit_;
-    Origin origin_{}; // of the piece being added
-    json::Parser parser_;
-    json::Tape tape_;
-    json::IdGenerator ids_;
+    Output output_;
+    json::IdGenerator new_ids_;
     OpenSegments open_;
     segment::MemoryBudget budget_;
+
+    // Of the current chunk and document.
+    File *file_ = nullptr;
+    size_t documents_ = 0;
+    json::TapeView id_{nullptr};
+    json::Day day_ = 0;
 };
 
 } // namespace jsonlake::load

@@ -9,12 +9,12 @@
 #include "pg/batch_inserter.hpp"
 #include "pg/catalog.hpp"
 #include "pg/memory.hpp"
+#include "segment/hash.hpp"
 #include "segment/value.hpp"
 
 extern "C" {
 #include "access/table.h"
 #include "catalog/pg_trigger.h"
-#include "mb/pg_wchar.h"
 #include "utils/date.h"
 #include "utils/rls.h"
 }
@@ -56,17 +56,18 @@ bool is_plain(Relation table) {
 template <class CurrentOrigin, class Write>
 void naming_lines(CurrentOrigin current_origin, Write write) {
     const auto name_line = [](void *argument) {
-        if (const Origin *origin = (*static_cast<CurrentOrigin *>(argument))()) {
-            const std::string &name = origin->file->name;
-            errcontext("loading line " UINT64_FORMAT " of \"%.*s\"", origin->line,
-                       pg_encoding_verifymbstr(PG_UTF8, name.data(), static_cast<int>(name.size())), name.data());
-        }
+        if (const Origin *origin = (*static_cast<CurrentOrigin *>(argument))())
+            errcontext("loading line " UINT64_FORMAT " of \"%s\"", origin->line, origin->file->object.name.c_str());
     };
     ErrorContextCallback callback{error_context_stack, name_line, &current_origin};
     error_context_stack = &callback;
     // An exception would leave the callback on PostgreSQL's stack.
     pg::entry(write);
     error_context_stack = callback.previous;
+}
+
+Datum id_of(const LoadedSegment &segment, uint32 row) {
+    return collection::id_text(json::JsonbView(segment.ids.jsonb(row)));
 }
 
 void insert_segment(Relation partition, const LoadedSegment &segment) {
@@ -85,12 +86,12 @@ void insert_segment(Relation partition, const LoadedSegment &segment) {
     pg::BatchInserter rows(partition, collection::write_observer.row_added);
     const auto current_origin = [&] {
         const size_t row = rows.finished_rows();
-        return row < segment.encoded.documents ? &segment.rows.origin(row) : nullptr;
+        return row < segment.encoded.documents ? &segment.ids.origin(row) : nullptr;
     };
     naming_lines(current_origin, [&] {
         for (uint32 row = 0; row < segment.encoded.documents; ++row) {
             const collection::StoredReference reference({id, row});
-            values[settings.id_column - 1] = collection::id_text(segment.rows.id(row));
+            values[settings.id_column - 1] = id_of(segment, row);
             values[settings.document_column - 1] = reference.datum();
             rows.add(values.data(), nulls.data());
         }
@@ -121,21 +122,31 @@ private:
     std::string bytes_;
 };
 
-// The documents of a segment and of all later ones, as jsonb.
+// The documents of a segment as jsonb, and of all that `later` yields unless that is null.
 class Documents final : public collection::RowStream {
 public:
-    Documents(Relation collection, const Settings &settings, Pipeline &pipeline, const LoadedSegment *first)
-        : columns_(RelationGetNumberOfAttributes(collection)), settings_(settings), pipeline_(pipeline),
-          loaded_(first) {}
+    Documents(Relation collection, const Settings &settings, const LoadedSegment *first, Intake *later)
+        : columns_(RelationGetNumberOfAttributes(collection)), settings_(settings), later_(later), loaded_(first) {}
+
+    // Of the first segment's documents with one id, leaves out all but the last.
+    void skip_superseded() {
+        const std::span<std::string_view> ids = pg::allocate_array<std::string_view>(loaded_->ids.size());
+        for (uint32 row = 0; row < ids.size(); ++row)
+            ids[row] = pg::varlena_bytes(id_of(*loaded_, row));
+        segment::StringMap<bool> seen(ids.size());
+        is_superseded_.resize(ids.size());
+        for (size_t row = ids.size(); row-- > 0;)
+            is_superseded_[row] = !seen.try_emplace(ids[row]).second;
+    }
 
     bool next(Datum *values, bool *nulls) override {
         origin_ = nullptr;
         if (!assemble_next())
             return false;
-        origin_ = &loaded_->rows.origin(row_ - 1);
+        origin_ = &loaded_->ids.origin(row_ - 1);
         std::fill_n(nulls, columns_, true);
         nulls[settings_.day_column - 1] = nulls[settings_.document_column - 1] = nulls[settings_.id_column - 1] = false;
-        values[settings_.id_column - 1] = collection::id_text(loaded_->rows.id(row_ - 1));
+        values[settings_.id_column - 1] = id_of(*loaded_, row_ - 1);
         values[settings_.day_column - 1] = DateADTGetDatum(loaded_->day);
         values[settings_.document_column - 1] = pg::varlena_datum(root_.view());
         return true;
@@ -147,13 +158,15 @@ public:
 private:
     bool assemble_next() {
         if (loaded_ != nullptr && row_ == loaded_->encoded.documents) {
-            loaded_ = pipeline_.next();
+            loaded_ = later_ != nullptr ? later_->next() : nullptr;
             row_ = 0;
         }
         if (loaded_ == nullptr)
             return false;
         if (row_ == 0)
             segment_ = std::make_unique<segment::Segment>(std::make_unique<EncodedSource>(loaded_->encoded));
+        while (row_ < is_superseded_.size() && is_superseded_[row_])
+            ++row_;
         constexpr size_t kept_string_bytes = size_t{2} << 20;
         segment_->trim(kept_string_bytes);
         root_.clear();
@@ -163,38 +176,62 @@ private:
 
     int columns_;
     const Settings &settings_;
-    Pipeline &pipeline_;
+    Intake *later_;
     const LoadedSegment *loaded_;
+    std::vector<bool> is_superseded_;
     std::unique_ptr<segment::Segment> segment_;
     uint32 row_ = 0;
     const Origin *origin_ = nullptr;
     json::Bytes root_;
 };
 
+const char *conflict_clause(Relation collection, const Settings &settings, OnDuplicate on_duplicate) {
+    if (on_duplicate == OnDuplicate::Error)
+        return "";
+    const auto name = [&](AttrNumber column) { return pg::quoted_column_name(RelationGetRelid(collection), column); };
+    const char *document = name(settings.document_column);
+    return psprintf("ON CONFLICT (%s, %s) DO %s", name(settings.day_column), name(settings.id_column),
+                    on_duplicate == OnDuplicate::Skip ? "NOTHING"
+                                                      : psprintf("UPDATE SET %s = excluded.%s", document, document));
+}
+
+// Takes all segments that are left, except that to replace it takes only one: no statement may update a row twice.
+uint64 insert_documents(Relation collection, const LoadedSegment *first, Intake &intake, OnDuplicate on_duplicate) {
+    const Settings &settings = *collection::settings_of(collection);
+    const bool replaces = on_duplicate == OnDuplicate::Replace;
+    auto *documents =
+        pg::make_owned<Documents>(CurrentMemoryContext, collection, settings, first, replaces ? nullptr : &intake);
+    if (replaces)
+        documents->skip_superseded();
+
+    const List *columns = list_make3_int(settings.id_column, settings.day_column, settings.document_column);
+    const char *clause = conflict_clause(collection, settings, on_duplicate);
+    uint64 inserted = 0;
+    naming_lines([&] { return documents->origin(); },
+                 [&] { inserted = collection::insert_stream(collection, columns, *documents, clause); });
+    return inserted;
+}
+
 } // namespace
 
-uint64 write_all(Relation collection, Pipeline &pipeline) {
-    const Settings &settings = *collection::settings_of(collection);
-    const bool plain =
-        is_plain(collection) && check_enable_rls(RelationGetRelid(collection), InvalidOid, false) != RLS_ENABLED;
-    collection::PartitionMaker partitions(collection, settings.monthly, collection::access_method_name);
+uint64 write_all(Relation collection, Intake &intake, OnDuplicate on_duplicate) {
+    const bool plain = on_duplicate == OnDuplicate::Error && is_plain(collection) &&
+                       check_enable_rls(RelationGetRelid(collection), InvalidOid, false) != RLS_ENABLED;
+    collection::PartitionMaker partitions(collection, collection::settings_of(collection)->monthly,
+                                          collection::access_method_name);
     MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "jsonlake load", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller_context = MemoryContextSwitchTo(context);
 
     uint64 documents = 0;
-    const LoadedSegment *segment = pipeline.next();
-    for (; segment != nullptr && plain && try_insert_segment(partitions.ensure(segment->day), *segment);
-         segment = pipeline.next()) {
-        documents += segment->encoded.documents;
-        // Now, while the threads work on and the segment's pages are at hand.
-        materialize::refresh_changed();
+    while (const LoadedSegment *segment = intake.next()) {
+        if (plain && try_insert_segment(partitions.ensure(segment->day), *segment)) {
+            documents += segment->encoded.documents;
+            // Now, while the threads work on and the segment's pages are at hand.
+            materialize::refresh_changed();
+        } else {
+            documents += insert_documents(collection, segment, intake, on_duplicate);
+        }
         MemoryContextReset(context);
-    }
-    if (segment != nullptr) {
-        const List *columns = list_make3_int(settings.id_column, settings.day_column, settings.document_column);
-        auto *rest = pg::make_owned<Documents>(context, collection, settings, pipeline, segment);
-        naming_lines([&] { return rest->origin(); },
-                     [&] { documents += collection::insert_stream(collection, columns, *rest); });
     }
 
     MemoryContextSwitchTo(caller_context);

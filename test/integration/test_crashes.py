@@ -46,7 +46,7 @@ def transaction_of(kind, folder, chance):
     path = folder / f"{batch}.json"
     marking = f"UPDATE TARGET SET data = data || '{{\"mark\": {chance.random()}}}' WHERE _id LIKE "
     return {
-        "load": replacing(batch, f"SELECT jsonlake.load('docs', '{path}')"),
+        "load": replacing(batch, f"SELECT jsonlake.load('docs', '{path}', force => true)"),
         "copy": replacing(batch, f"COPY docs (data) FROM '{path}'"),
         "insert": replacing(batch, None),
         "update": on_both(f"{marking} '%{chance.randrange(10)}'"),

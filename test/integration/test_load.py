@@ -4,7 +4,6 @@ import gzip
 import json
 import random
 import re
-import secrets
 from datetime import date, timedelta
 from http.server import BaseHTTPRequestHandler
 
@@ -12,9 +11,8 @@ import psycopg
 import pytest
 
 from harness.file_server import serving
-from loading import as_jsonb, column, create_docs, load, refusal, stored, write
+from loading import DAY, as_jsonb, column, connect_new_role, create_docs, load, refusal, stored, write
 
-DAY = date(2024, 9, 1)
 THREE_LINES = '{"n":1}\n{"n":2}\n{"n":3}\n'
 
 
@@ -24,10 +22,7 @@ def days(db):
 
 @pytest.fixture
 def loader(db, connect):
-    """A connection of a role without privileges. The cluster's other tests see the role, so its name is new."""
-    name = f"loader_{secrets.token_hex(4)}"
-    db.execute(f"CREATE ROLE {name} LOGIN")
-    return connect(user=name)
+    return connect_new_role(db, connect)
 
 
 def test_result_row(db, folder):
@@ -36,7 +31,7 @@ def test_result_row(db, folder):
     write(folder, gzip.compress(THREE_LINES.encode()), "deeper/b.json")
     first, second = (load(db, f"file://{folder}/**/*.json") for _ in range(2))
     assert first[:-1] == (1, 2, 0, 6, 0, 2 * len(THREE_LINES))
-    assert second.load_id == 2
+    assert second[:-1] == (2, 0, 2, 0, 0, 0)
 
 
 def test_date_in_the_location(db, folder):
@@ -61,6 +56,9 @@ def test_bad_arguments(db, folder):
         (path, {"envelope": None}, "22004"),
         (path, {"unpack": "$.a ? (@ > 1)"}, "22023"),
         (path, {"credential": "unknown"}, "42704"),
+        (path, {"reject_limit": -1}, "22023"),
+        (path, {"on_duplicate": "merge"}, "22023"),
+        *[(path, {"encoding": name}, "22023") for name in ["", "Klingon", "UTF-8//IGNORE"]],
         ("a.json", {}, "22023"),
     ]:
         assert refusal(db, location, **arguments).sqlstate == sqlstate, arguments
@@ -111,7 +109,7 @@ def test_loads_in_one_transaction(db, folder):
     with db.transaction():
         with db.transaction(force_rollback=True):
             load(db, path)
-        db.execute("SELECT jsonlake.load('docs', %s) FROM generate_series(1, 2)", [str(path)])
+        db.execute("SELECT jsonlake.load('docs', %s, force => true) FROM generate_series(1, 2)", [str(path)])
         with pytest.raises(psycopg.DataError), db.transaction():
             load(db, write(folder, "{", "broken.json"))
     assert stored(db) == as_jsonb(db, THREE_LINES.split() * 2)
@@ -120,10 +118,11 @@ def test_loads_in_one_transaction(db, folder):
 def test_unpack(db, folder):
     create_docs(db)
     pages = '{"hits":[{"source":{"n":1}},{"source":{"n":2}}]}\n{"hits":[]}\n'
-    load(db, write(folder, pages), unpack="$.hits[*].source")
-    assert stored(db) == as_jsonb(db, ['{"n":1}', '{"n":2}'])
+    file = write(folder, pages)
     for path in ["$.hit[*]", "$.hits[*].sauce", "strict $.hits.source"]:
-        assert refusal(db, folder / "a.json", unpack=path).sqlstate == "22000", path
+        assert refusal(db, file, unpack=path).sqlstate == "22000", path
+    load(db, file, unpack="$.hits[*].source")
+    assert stored(db) == as_jsonb(db, ['{"n":1}', '{"n":2}'])
 
 
 @pytest.mark.parametrize(("partition_by", "partitions"), [("day", 70), ("month", 3)])
@@ -139,14 +138,17 @@ def test_many_days_in_one_load(db, folder, partition_by, partitions):
 
 def test_gzip_over_http_is_decompressed_once(db):
     class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            body = gzip.compress(THREE_LINES.encode())
+        def do_HEAD(self):
             self.send_response(200)
             self.send_header("Content-Encoding", "gzip")
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
             self.wfile.write(body)
 
+    body = gzip.compress(THREE_LINES.encode())
     create_docs(db)
     with serving(Handler) as url:
         load(db, url + "a.json.gz")
@@ -164,7 +166,7 @@ def test_gzip_over_http_is_decompressed_once(db):
 )
 def test_constraints_apply_and_name_the_line(db, folder, rule, sqlstate):
     create_docs(db)
-    load(db, write(folder, '{"n":0}'), source_date=DAY)
+    load(db, write(folder, '{"n":0}', "first"), source_date=DAY)
     db.execute(rule.format(partition=column(db, "SELECT tableoid::regclass::text FROM docs")[0]))
     error = refusal(db, write(folder, THREE_LINES), source_date=DAY)
     assert error.sqlstate == sqlstate
@@ -195,8 +197,8 @@ def test_added_and_dropped_columns(db, folder):
     load(db, path)
     assert column(db, "SELECT origin || serial_number FROM docs ORDER BY 1") == ["lake1", "lake2", "lake3"]
     db.execute("ALTER TABLE docs DROP COLUMN origin, DROP COLUMN serial_number")
-    load(db, path)
-    load(db, path, source_date=DAY)
+    load(db, path, force=True)
+    load(db, path, source_date=DAY, force=True)
     assert stored(db) == as_jsonb(db, THREE_LINES.split() * 3)
 
 
@@ -236,6 +238,6 @@ def test_remote_files_need_usage_on_a_server(db, loader, folder, http_url):
         assert refusal(loader, http_url + "open/a.json", credential=credential).sqlstate == "42501"
     db.execute("GRANT USAGE ON FOREIGN SERVER web TO PUBLIC")
     for credential in [None, "web"]:
-        assert load(loader, http_url + "open/a.json", credential=credential).documents == 3
+        assert load(loader, http_url + "open/a.json", credential=credential, force=True).documents == 3
         for outside in ["closed/a.json", "open/../closed/a.json"]:
             assert refusal(loader, http_url + outside, credential=credential).sqlstate == "42501"

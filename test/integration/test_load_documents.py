@@ -2,13 +2,12 @@
 
 import gzip
 import json
-import zlib
 from collections import Counter
 
 import psycopg
 import pytest
 
-from loading import WHOLE_VALUES, as_jsonb, column, create_docs, load, refusal, stored, stored_bodies, write
+from loading import WHOLE_VALUES, as_jsonb, column, create_docs, load, refusal, rows, stored, stored_bodies, write
 from random_documents import RandomJson
 
 BOM = "\ufeff"
@@ -21,6 +20,8 @@ LAYOUTS = {
     "windows": lambda texts: BOM + "".join(text + "\r\n" for text in texts),
     "joined windows files": lambda texts: "".join(BOM + text + "\r\n" for text in texts),
     "blank lines": lambda texts: "\n \t\n".join(["", *texts, ""]),
+    "indented": lambda texts: "".join(f"  {text}\n" for text in texts),
+    "sequence": lambda texts: "".join(f"\x1e{text}\n" for text in texts),
     "concatenated": "".join,
     "two to a line": lambda texts: "".join(text + " \n"[i % 2] for i, text in enumerate(texts)),
     "array": lambda texts: "[" + ",".join(texts) + "]",
@@ -55,6 +56,11 @@ def jsonb_text(db, data):
 def test_awkward_documents(docs, folder):
     load(docs, write(folder, "\n".join(AWKWARD_DOCUMENTS)))
     assert stored(docs) == as_jsonb(docs, AWKWARD_DOCUMENTS)
+
+    docs.execute("SET jsonlake.column_scan = require")
+    assert column(docs, "SELECT count(*) FROM docs WHERE data ->> 'a' = '2'") == [2]
+    similar = "data ->> 'k', data ->> 'K', data ->> 'k_1', data ->> 'a.b', data #>> '{a,b}', data ->> ''"
+    assert rows(docs, f"SELECT {similar} FROM docs WHERE data ->> 'k' = '1'") == [tuple("123456")]
 
 
 @pytest.mark.parametrize(
@@ -104,10 +110,10 @@ def test_damaged_texts_are_accepted_exactly_when_jsonb_accepts_them(docs, folder
         data = b'{"v":' + generator.damaged(generator.value(2, ["", "", " ", "\n"])) + b',"end":0}'
         path = write(folder, data)
         if (expected := jsonb_text(docs, data)) is None:
-            assert refusal(docs, path).sqlstate.startswith("22"), data
+            assert refusal(docs, path, force=True).sqlstate.startswith("22"), data
         else:
             accepted[expected] += 1
-            load(docs, path)
+            load(docs, path, force=True)
     assert 200 < accepted.total() < 1300
     assert stored(docs) == accepted
 
@@ -126,11 +132,22 @@ def test_files_without_documents(docs, folder):
     assert (loaded.files, loaded.documents) == (6, 0)
 
 
-def test_other_encodings_are_named_as_the_cause(docs, folder):
-    for text in ['{"s":"é"}\n', '[{"s":"é"}]']:
-        for encoding in ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]:
-            error = refusal(docs, write(folder, text.encode(encoding)))
-            assert (error.sqlstate, "encoding" in error.message_hint) == ("22021", True), encoding
+@pytest.mark.parametrize("encoding", ["UTF-16", "UTF-16LE", "UTF-16BE", "UTF-32", "Windows-1252"])
+def test_another_encoding_loads_once_it_is_named(docs, folder, encoding):
+    word = "é€" if encoding == "Windows-1252" else "é€😀"
+    texts = [f'{{"s":"{word * (number % 7)}"}}' for number in range(1, 30_000)]
+    for number, layout in enumerate(["lines", "array"]):
+        data = LAYOUTS[layout](texts).encode(encoding)
+        error = refusal(docs, write(folder, gzip.compress(data, 1) if number else data, layout))
+        assert (error.sqlstate, "argument encoding" in error.message_hint) == ("22021", True)
+    load(docs, folder / "*", encoding=encoding)
+    assert stored(docs) == as_jsonb(docs, texts * 2)
+
+
+def test_text_that_is_not_in_the_named_encoding(docs, folder):
+    for data, encoding in [(b'{}\n{}\n{"s":"\x81"}\n{}', "CP1252"), ("{}\n{}\n{}".encode("utf-16")[:-1], "UTF-16")]:
+        error = refusal(docs, write(folder, data), encoding=encoding)
+        assert (error.sqlstate, "line 3 of" in error.message_primary) == ("22021", True)
 
 
 def zstd_frame(data):
@@ -164,9 +181,55 @@ def test_size_limit(docs, folder):
     load(docs, write(folder, '{}\n{"s":"' + "x" * letters + '"}\r\n{}'))
     assert column(docs, "SELECT length(data ->> 's') FROM docs ORDER BY 1") == [letters, None, None]
 
-    error = refusal(docs, write(folder, '{}\n{"s":"' + "x" * (letters + 1) + '"}\n'))
+    error = refusal(docs, write(folder, '{}\n{"s":"' + "x" * (letters + 1) + '"}\n', "b.json"))
     assert (error.sqlstate, error.message_detail) == ("54000", "The limit is 64 MB.")
     assert "line 2" in error.message_primary
+
+
+def repeated_gzip(start, megabyte, count, end=b"", level=1):
+    return gzip.compress(start) + gzip.compress(megabyte, level) * count + gzip.compress(end)
+
+
+def peak_megabytes(db):
+    """Shared buffers count too, which the tests' servers have few of."""
+    return column(db, r"SELECT substring(pg_read_file('/proc/self/status') FROM 'VmHWM:\s*(\d+)')::int / 1024")[0]
+
+
+def test_limits_refuse_terabytes_in_little_memory(docs, folder):
+    def zstd_run(byte):
+        """A gigabyte, in blocks that each repeat one byte."""
+        size = 128 << 10
+        blocks = [((size << 3) | 2 | is_last).to_bytes(3, "little") + byte for is_last in [0] * 8191 + [1]]
+        return b"\x28\xb5\x2f\xfd\x00\x38" + b"".join(blocks)
+
+    for start, byte, limit in [(b"", b" ", "500 times"), (b'{"s":"', b"x", "64 MB."), (b'{"a":', b"[", "64 MB.")]:
+        error = refusal(docs, write(folder, zstd_frame(start) + zstd_run(byte) * 1024), reject_limit=10)
+        assert (error.sqlstate, limit in error.message_detail) == ("54000", True)
+    assert peak_megabytes(docs) < 512
+
+    docs.execute("SET jsonlake.max_compression_ratio = 0")
+    assert load(docs, write(folder, repeated_gzip(b"", b" " * (1 << 20), 200, b"{}", level=9))).documents == 1
+
+
+def test_a_wrapper_beyond_the_size_limit_is_streamed(docs, folder):
+    megabyte = (b'{"s":"' + b"x" * 1014 + b'"},\n') * 1024
+    start = b'{"type":{"features":[0]}, "page":{"features":[\n'
+    path = write(folder, repeated_gzip(start, megabyte, 65, b'7,\n{"last":true}]},"count":2}'))
+    assert "unpack" in refusal(docs, path).message_hint
+    assert refusal(docs, path, unpack="$.page.feature[*]").sqlstate in ("22000", "54000")
+
+    assert load(docs, path, unpack="$.page.features[*]", reject_limit=1).documents == 65 * 1024 + 1
+    assert rows(docs, "SELECT line, text FROM jsonlake.rejects") == [(65 * 1024 + 2, "7")]
+    assert stored(docs, "length(data ->> 's')") == {"1014": 65 * 1024, None: 1}
+
+
+@pytest.mark.long
+def test_many_huge_documents_take_turns(docs, folder):
+    for number in range(12):
+        write(folder, repeated_gzip(b'{"s":"', b"x" * (1 << 20), 60, b'"}'), f"{number}.json")
+    docs.execute("SET jsonlake.load_threads = 8")
+    assert load(docs, folder / "*.json").documents == 12
+    assert peak_megabytes(docs) < 512
 
 
 @pytest.mark.long
@@ -178,12 +241,8 @@ def test_a_document_that_jsonb_cannot_hold_is_refused(docs, folder):
 @pytest.mark.long
 def test_a_gigabyte_array_on_one_line_streams(docs, folder):
     megabyte = (b'{"s":"' + b"x" * 1015 + b'"},') * 1024
-    compressor = zlib.compressobj(1, wbits=31)
-    parts = [b"[", *[megabyte] * 1024, b"{}]"]
-    path = write(folder, b"".join(map(compressor.compress, parts)) + compressor.flush())
-    assert load(docs, path).documents == 1024 * 1024 + 1
-    peak = r"SELECT substring(pg_read_file('/proc/self/status') FROM 'VmHWM:\s*(\d+)')::int / 1024"
-    assert column(docs, peak)[0] < 512
+    assert load(docs, write(folder, repeated_gzip(b"[", megabyte, 1024, b"{}]"))).documents == 1024 * 1024 + 1
+    assert peak_megabytes(docs) < 512
 
 
 @pytest.mark.parametrize(

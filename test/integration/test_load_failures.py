@@ -1,22 +1,33 @@
 """A load that fails says why and where, changes nothing and leaves no thread."""
 
-import contextlib
-import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import pytest
 
-from harness.file_server import serving
-from loading import column, create_docs, load, refusal, write
-
-PATIENCE_SECONDS = 60
+from loading import (
+    PATIENCE_SECONDS,
+    column,
+    create_docs,
+    endless_file,
+    load,
+    materialize_numbers,
+    refusal,
+    rows,
+    wait_for_one_thread,
+    wait_until,
+    write,
+)
 
 BAD_LINES = {
     '{"a":': "22P02",
     '{"a":1': "22P02",
+    '{"a":1,': "22P02",
+    '{"a":[{"day":"2024-09-01"},': "22P02",
+    '{"day":"2024-09-01"}},"b":{"day":"2024-09-01"}}': "22P02",
+    '{"a":{"day":"2024-09-01"}': "22P02",
+    "2024-09-01 10:00:00 started 3 jobs": "22P02",
+    '{"a":' * 1001 + "1" + "}" * 1001: "54000",
     '{"a":"open': "22P02",
     '{"day":"2024-09-01"},': "22P02",
     "total: 3": "22P02",
@@ -35,32 +46,17 @@ def good_lines(count, day="2024-09-01"):
     return "".join(f'{{"day":"{day}","n":{n}}}\n' for n in range(count))
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-def thread_count(pid):
-    return len(list(Path(f"/proc/{pid}/task").iterdir()))
-
-
 @pytest.fixture(autouse=True)
 def nothing_changes(db, folder):
     create_docs(db, date_path="$.day")
-    db.execute(
-        """CREATE VIEW numbers AS
-               SELECT _id, document_date, n FROM docs, jsonlake.json_table(data, '$', $$n int PATH '$.n'$$) AS t(n int);
-           SELECT jsonlake.materialize('numbers', 'stored_numbers')"""
-    )
+    materialize_numbers(db)
     load(db, write(folder, '{"_id":"taken","day":"2024-09-01","n":1}', "first"))
     contents = "SELECT docs::text FROM docs UNION ALL SELECT stored_numbers::text FROM stored_numbers ORDER BY 1"
     before = column(db, contents)
     yield
     assert column(db, contents) == before
-    # The kernel lists a thread for a moment after it has been joined.
-    wait_until(lambda: thread_count(db.info.backend_pid) == 1)
+    assert column(db, "SELECT count(*) FROM jsonlake.loaded_files") == [1]
+    wait_for_one_thread(db.info.backend_pid)
 
 
 def test_a_bad_line_is_named(db, folder):
@@ -71,6 +67,13 @@ def test_a_bad_line_is_named(db, folder):
         error = refusal(db, folder / "*.json")
         assert error.sqlstate == sqlstate, line
         assert error.message_primary.startswith(f'could not load line 2 of "{folder}/2.json": '), line
+        assert rows(db, "SELECT status, sqlstate FROM jsonlake.loads ORDER BY load_id DESC")[0] == ("failed", sqlstate)
+
+        with db.transaction(force_rollback=True):
+            loaded = load(db, folder / "*.json", reject_limit=1)
+            assert (loaded.documents, loaded.rejected) == (9, 1), line
+            assert rows(db, "SELECT file, line, text FROM jsonlake.rejects") == [(f"{folder}/2.json", 2, line)]
+            assert column(db, "SELECT count(*) FROM stored_numbers") == [10]
 
 
 def test_a_stray_comma_is_shown(db, folder):
@@ -128,6 +131,7 @@ def test_secrets_in_a_url_stay_out_of_messages(db, folder, http_url):
         texts = texts_of(refusal(db, http_url.replace("//", "//user:hush@") + name + "?signature=hush"))
         assert http_url + name in texts
         assert "hush" not in texts
+    assert "hush" not in str(rows(db, "SELECT * FROM jsonlake.loads"))
 
 
 def test_wrong_keys(db, cluster, folder, minio):
@@ -146,27 +150,8 @@ def test_wrong_keys(db, cluster, folder, minio):
             assert secret not in texts_of(error) + cluster.log.read_text(errors="replace")
 
 
-@contextlib.contextmanager
-def endless_file():
-    """Yields a URL whose body starts and never ends, and an event that is set once its start has been sent."""
-    started = threading.Event()
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.send_header("Content-Length", str(1 << 40))
-            self.end_headers()
-            with contextlib.suppress(ConnectionError):
-                self.wfile.write(good_lines(100_000, "2024-09-02").encode())
-                started.set()
-                self.rfile.read()
-
-    with serving(Handler) as url:
-        yield url + "a.json", started
-
-
 def test_statement_timeout(db):
-    with endless_file() as (url, _), db.transaction(force_rollback=True):
+    with endless_file(good_lines(100_000, "2024-09-02")) as (url, _), db.transaction(force_rollback=True):
         db.execute("SET LOCAL statement_timeout = '200ms'")
         assert refusal(db, url).sqlstate == "57014"
 
@@ -176,18 +161,22 @@ def test_an_interrupted_load_can_be_run_again(db, cluster, connect, folder, sign
     loader = connect()
     pid = loader.info.backend_pid
     loader.execute("SET jsonlake.load_memory = '1MB'")
-    with endless_file() as (url, started), ThreadPoolExecutor() as executor:
+    with endless_file(good_lines(100_000, "2024-09-02")) as (url, started), ThreadPoolExecutor() as executor:
         outcome = executor.submit(refusal, loader, url)
         assert started.wait(PATIENCE_SECONDS)
         db.execute(f"SELECT {signal}({pid})")
         error = outcome.result()
     if signal == "pg_cancel_backend":
         assert error.sqlstate == "57014"
-        wait_until(lambda: thread_count(pid) == 1)
+        wait_for_one_thread(pid)
     else:
         wait_until(lambda: not Path(f"/proc/{pid}").exists())
         # psycopg may report only that the connection is lost.
         assert f"[{pid}] FATAL:  terminating connection due to administrator" in cluster.log.read_text(errors="replace")
+    assert column(db, "SELECT status FROM jsonlake.loads ORDER BY load_id") == [
+        "succeeded",
+        "failed" if signal == "pg_cancel_backend" else "rolled back",
+    ]
 
     with db.transaction(force_rollback=True):
         load(db, write(folder, good_lines(10, "2024-09-02")))

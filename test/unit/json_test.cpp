@@ -72,10 +72,10 @@ TEST(JsonNumber, ComparesAcrossScales) {
     EXPECT_EQ(compare({150, 2}, {15, 1}), 0);
 }
 
-// Each piece as "line:text".
+// Each piece as "line:text", or with a word for why the splitter gave up.
 using Pieces = std::vector<std::string>;
 
-Pieces split_in_steps(std::string_view text, size_t first_step, size_t step, Splitter::Options options) {
+Pieces split_in_steps(std::string_view text, size_t first_step, size_t step, const Splitter::Options &options) {
     Splitter splitter(options);
     std::vector<Piece> pieces;
     size_t used = 0;
@@ -85,12 +85,23 @@ Pieces split_in_steps(std::string_view text, size_t first_step, size_t step, Spl
     EXPECT_EQ(used, text.size());
 
     Pieces described;
+    const auto describe = [&](const Piece &piece) {
+        const std::string_view text_or_word = piece.kind == Piece::Kind::Broken      ? "broken"
+                                              : piece.kind == Piece::Kind::Unmatched ? "unmatched"
+                                              : piece.kind == Piece::Kind::TooLarge  ? "too large"
+                                                                                     : piece.text;
+        described.push_back(
+            std::to_string(piece.line).append(piece.kind == Piece::Kind::Beside ? "~" : ":").append(text_or_word));
+    };
     for (const Piece &piece : pieces)
-        described.push_back(std::to_string(piece.line).append(":").append(piece.text));
+        if (piece.kind == Piece::Kind::Lines)
+            Splitter::split_exactly(piece, options.unpack_arrays, describe);
+        else
+            describe(piece);
     return described;
 }
 
-void expect_pieces(std::string_view text, const Pieces &expected, Splitter::Options options = {}) {
+void expect_pieces(std::string_view text, const Pieces &expected, const Splitter::Options &options = {}) {
     for (size_t cut = 0; cut <= text.size() + 1; ++cut)
         for (const size_t step : {size_t{1}, text.size() + 1})
             ASSERT_EQ(split_in_steps(text, cut, step, options), expected) << text << " cut at " << cut;
@@ -102,14 +113,35 @@ TEST(JsonSplitter, FindsDocumentsWhereverAChunkEnds) {
     expect_pieces("{\n\"a\": [{}\n,{}]\n}\n{}\n", {"1:{\n\"a\": [{}\n,{}]\n}", "5:{}"});
     expect_pieces("[{},\n[1], 22,\"]\"\n]\n[]true", {"1:{}", "2:[1]", "2:22", "2:\"]\"", "4:true"});
     expect_pieces("[1,\n2]\n[3]", {"1:[1,\n2]", "3:[3]"}, {.unpack_arrays = false});
-    expect_pieces("{}{} 12\"a\"\n{}", {"1:{}", "1:{}", "1:12", "1:\"a\"", "2:{}"}, {.exact = true});
+    expect_pieces("{}{} 12\"a\"\n{}", {"1:{}", "1:{}", "1:12", "1:\"a\"", "2:{}"});
+    expect_pieces("\x1E{}\n\x1E[1]\n", {"1:{}", "2:1"});
 }
 
-TEST(JsonSplitter, PassesDamageOn) {
+TEST(JsonSplitter, DamageTakesItsLinesAndNoMore) {
     expect_pieces("{}\n{\"a\":", {"1:{}", "2:{\"a\":"});
-    expect_pieces("[1", {"1:1", "1:"});
-    expect_pieces("[1\n2]", {"1:1", "2:", "2:2"});
-    expect_pieces("\"open\n1", {"1:\"open", "2:1"});
+    expect_pieces("{\"a\":\n{\"b\":[\n{}\n", {"1:{\"a\":", "2:{\"b\":[", "3:{}"});
+    expect_pieces("  {\"a\":\n  {}\n", {"1:{\"a\":", "2:{}"});
+    expect_pieces("{}},\"b\":{}}\n{},\n{}", {"1:{}},\"b\":{}}", "2:{},", "3:{}"});
+    expect_pieces("\"open\\\n1\ntotal: 3\n2024-09-01 4 jobs\n5",
+                  {"1:\"open\\", "2:1", "3:total: 3", "4:2024-09-01 4 jobs", "5:5"});
+    expect_pieces("{\n \"a\": [\n  {}\n  {}\n{\n}", {"1:{\n \"a\": [\n  {}\n  {}", "5:{\n}"});
+    expect_pieces("{\"a\":[\n{},\n{}", {"1:{\"a\":[\n{},\n{}"});
+}
+
+TEST(JsonSplitter, GivesUpOnABrokenArray) {
+    expect_pieces("[1", {"1:1", "1:broken"});
+    expect_pieces("[1\n2]\n{}", {"1:1", "2:broken"});
+}
+
+TEST(JsonSplitter, TakesApartAWrapperThatIsTooLarge) {
+    const Splitter::Options options{.unpack_arrays = false, .wrapper_keys = {{"a", "b"}}, .max_bytes = 14};
+    expect_pieces(R"({"a":{"b":[]}} {"x":[0], "\u0061" : {"b":[1,{}],"y":2}} 3)",
+                  {R"(1:{"a":{"b":[]}})", R"(1~"x")", "1~[0]", R"(1~"\u0061")", R"(1~"b")", "1:1", "1:{}", R"(1~"y")",
+                   "1~2", "1:3"},
+                  options);
+    expect_pieces(R"({"b":[1,2,3,4,5]})", {R"(1~"b")", "1~[1,2,3,4,5]", "1:unmatched"}, options);
+    expect_pieces(R"({"a":{"b":[],"b":[]}})", {R"(1~"a")", R"(1~"b")", R"(1~"b")", "1:unmatched"}, options);
+    expect_pieces(R"([1,2,3,4,5,6,7,8])", {"1:too large"}, options);
 }
 
 TEST(JsonParser, SpellingsOfOneValueGiveTheSameJsonb) {
