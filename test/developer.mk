@@ -7,7 +7,7 @@ run_module = PYTHONPATH='$(top)/test' $(PYTHON) -m
 
 SUITE_GOALS = test-unit test-regress test-isolation test-integration test-long
 
-.PHONY: packages test $(SUITE_GOALS) test-assert test-sanitize lint bench demo demo-stop
+.PHONY: packages test $(SUITE_GOALS) test-assert test-sanitize test-fuzz lint bench demo demo-stop
 .NOTPARALLEL:
 
 packages:
@@ -24,6 +24,10 @@ test-assert: packages
 
 test-sanitize: packages
 	@$(run_module) run_tests asan tsan
+
+test-fuzz:
+	@'$(top)/test/install-packages' clang libclang-rt-dev
+	@$(run_module) fuzz
 
 lint:
 	@'$(top)/test/install-packages' clang-format clang-tidy git mypy shellcheck

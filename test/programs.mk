@@ -5,7 +5,8 @@ objects_of = $(patsubst $(top)/%.cpp,%.o,$(sort $(wildcard $(addprefix $(top)/,$
 PURE_OBJS := $(call objects_of,src/json/*.cpp src/segment/*.cpp src/objectstore/*.cpp)
 UNIT_TEST_OBJS := $(call objects_of,test/unit/*.cpp)
 GENERATOR_OBJS := $(call objects_of,test/generator/*.cpp)
-TEST_OBJS = $(UNIT_TEST_OBJS) $(GENERATOR_OBJS)
+FUZZER_OBJS := $(call objects_of,test/fuzz/*.cpp)
+TEST_OBJS = $(UNIT_TEST_OBJS) $(GENERATOR_OBJS) $(FUZZER_OBJS)
 
 test/%.o: $(top)/test/%.cpp
 	@mkdir -p $(@D)
@@ -16,6 +17,16 @@ unit_tests: $(UNIT_TEST_OBJS) $(PURE_OBJS)
 
 generate: $(GENERATOR_OBJS)
 	$(CXX) $(OPTIMIZE) -o $@ $^ $(shell pkg-config --libs fmt)
+
+# These need clang, and the flags that test/fuzz/__main__.py gives.
+LINK_FUZZER = $(CXX) $(OPTIMIZE) -fsanitize=fuzzer -o $@ $^ $(LIBRARY_LIBS)
+
+text_fuzzer: test/fuzz/text_fuzzer.o $(call objects_of,src/json/*.cpp src/load/extractor.cpp)
+	$(LINK_FUZZER)
+
+# Its own checksum function comes first, and so takes the place of the real one.
+segment_fuzzer: test/fuzz/segment_fuzzer.o $(call objects_of,src/json/*.cpp src/segment/*.cpp)
+	$(LINK_FUZZER) -Wl,--allow-multiple-definition
 
 # A stamp follows its object, so only files that were compiled again are checked again.
 .PHONY: tidy
