@@ -31,13 +31,24 @@ FROM (SELECT c.collection, i.inhrelid::regclass AS partition, jsonlake.partition
      jsonlake.partition_census(partition) census;
 COMMENT ON VIEW jsonlake.partitions IS 'documents, bytes and compression for each day or month of each collection';
 
+-- A view that is refreshed on demand, and whose last refresh is not on record, may lack any change.
 CREATE VIEW jsonlake.materialized_views AS
-SELECT t.tgrelid::regclass AS name, d.view, d.collection,
+SELECT t.tgrelid::regclass AS name, d.view, d.collection, d.refresh AS refresh_mode,
        (SELECT coalesce(sum(pg_total_relation_size(i.inhrelid)), 0)::bigint
-        FROM pg_inherits i WHERE i.inhparent = t.tgrelid) AS stored_bytes
-FROM pg_trigger t, jsonlake.describe_definition(t.oid) d
+        FROM pg_inherits i WHERE i.inhparent = t.tgrelid) AS stored_bytes,
+       pending.stale_days IS NOT NULL OR (d.refresh = 'on demand' AND pending.last_refresh IS NULL) AS stale,
+       pending.*
+FROM pg_trigger t, jsonlake.describe_definition(t.oid) d,
+     LATERAL (SELECT array_agg(DISTINCT day) FILTER (WHERE day IS NOT NULL) AS stale_days,
+                     coalesce(sum(changes), 0)::bigint AS pending_changes,
+                     min(logged) FILTER (WHERE day IS NOT NULL) AS stale_since,
+                     max(logged) FILTER (WHERE day IS NULL) AS last_refresh
+              FROM (SELECT day, changes, logged FROM jsonlake.view_changes c WHERE c.name = t.tgrelid
+                    UNION ALL
+                    SELECT day, changes, now() FROM jsonlake.uncommitted_changes(d.collection)
+                    WHERE d.refresh = 'on commit') entries) pending
 WHERE t.tgfoid = 'jsonlake.refuse_write'::regproc AND d.view IS NOT NULL;
-COMMENT ON VIEW jsonlake.materialized_views IS 'the materialized views of collections';
+COMMENT ON VIEW jsonlake.materialized_views IS 'the materialized views of collections: mode, size and staleness';
 
 GRANT SELECT ON jsonlake.collections, jsonlake.partitions, jsonlake.materialized_views TO PUBLIC;
 
@@ -50,7 +61,8 @@ CREATE FUNCTION jsonlake.verify(collection regclass) RETURNS TABLE (relation reg
 LANGUAGE plpgsql STABLE STRICT
 SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET DateStyle = 'ISO, MDY' SET IntervalStyle = 'postgres'
 SET extra_float_digits = 1 SET bytea_output = 'hex' SET lc_monetary = 'C' SET lc_numeric = 'C' SET lc_time = 'C'
-SET jsonlake.column_scan = 'on'
+SET timezone_abbreviations = 'Default' SET array_nulls = on SET quote_all_identifiers = off SET xmlbinary = 'base64'
+SET xmloption = 'content' SET jsonlake.column_scan = 'on'
 AS $$
 DECLARE
     materialized record;
@@ -67,16 +79,23 @@ BEGIN
         RETURN;
     END IF;
 
-    FOR materialized IN SELECT * FROM jsonlake.materialized_views m WHERE m.collection = verify.collection LOOP
+    -- Pending changes are no problem, so the partitions that have any are left out.
+    FOR materialized IN
+        SELECT m.name, m.view, s.partition_by,
+               ARRAY(SELECT date_trunc(s.partition_by, unnest(m.stale_days)::timestamp)) AS left_out
+        FROM jsonlake.materialized_views m, jsonlake.collection_settings(m.collection) s
+        WHERE m.collection = verify.collection AND (m.refresh_mode <> 'on demand' OR m.last_refresh IS NOT NULL)
+    LOOP
         -- Sums of hashes, so that neither side is sorted or kept in memory.
         RETURN QUERY EXECUTE format(
             'SELECT $1, format(''the rows of %%s differ from those of view %%s'', day, $2)
              FROM (SELECT v.%1$I, 1, hashtextextended((v.*)::text, 0) FROM %2$s v
                    UNION ALL
                    SELECT m.%1$I, -1, hashtextextended((m.*)::text, 0) FROM %3$s m) both_sides(day, side, hash)
+             WHERE date_trunc($3, day::timestamp) <> ALL ($4)
              GROUP BY day HAVING sum(side) <> 0 OR sum(side * hash::numeric) <> 0 ORDER BY day',
             (jsonlake.view_keys(materialized.view)).day_column, materialized.view, materialized.name)
-        USING materialized.name, materialized.view;
+        USING materialized.name, materialized.view, materialized.partition_by, materialized.left_out;
     END LOOP;
 END
 $$;

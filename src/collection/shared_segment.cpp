@@ -14,8 +14,10 @@ std::shared_ptr<segment::Segment> shared_reader; // null until a query needs it
 std::shared_ptr<segment::Segment> open_reader(Oid relation, SegmentId id) {
     if (relation != shared_relation || id != shared_id)
         return open_own_segment(relation, id);
-    if (!shared_reader)
+    if (!shared_reader) {
         shared_reader = open_own_segment(relation, id);
+        shared_reader->keep_blocks(true);
+    }
     return shared_reader;
 }
 
@@ -26,7 +28,9 @@ void share_segment(Oid relation, SegmentId id) {
 }
 
 void stop_sharing_segment() {
-    shared_reader.reset();
+    // The cache of lazy documents may hold on to it.
+    if (shared_reader)
+        std::exchange(shared_reader, nullptr)->keep_blocks(false);
     shared_relation = InvalidOid;
 }
 

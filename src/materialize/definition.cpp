@@ -16,6 +16,7 @@ extern "C" {
 #include "access/relation.h"
 #include "access/table.h"
 #include "catalog/dependency.h"
+#include "catalog/partition.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_trigger.h"
@@ -27,6 +28,8 @@ extern "C" {
 
 namespace jsonlake::materialize {
 namespace {
+
+constexpr std::array<std::string_view, 3> mode_names{"on statement", "on commit", "on demand"};
 
 // The objects of one catalog that depend on the whole of a relation.
 List *dependents(Oid relation, Oid catalog) {
@@ -53,20 +56,28 @@ std::optional<Definition> parse_trigger(Oid table, Oid function, const char *con
     if (condition == nullptr || !pg::is_own_function(function, "jsonlake_refuse_write"))
         return std::nullopt;
     const FuncExpr *call = pg::as_own_call(static_cast<Node *>(stringToNode(condition)), "jsonlake_materializes");
-    if (call == nullptr || !IsA(linitial(call->args), Const) || !IsA(lsecond(call->args), Const))
+    if (call == nullptr)
         return std::nullopt;
-    return Definition{table, DatumGetObjectId(linitial_node(Const, call->args)->constvalue),
-                      DatumGetObjectId(lsecond_node(Const, call->args)->constvalue)};
+    std::array<Datum, 3> arguments{};
+    for (size_t i = 0; Node * argument : pg::each<Node>(call->args)) {
+        if (!IsA(argument, Const) || castNode(Const, argument)->constisnull)
+            return std::nullopt;
+        arguments[i++] = castNode(Const, argument)->constvalue;
+    }
+    const auto *mode = std::ranges::find(mode_names, pg::varlena_bytes(arguments[2]));
+    if (mode == mode_names.end())
+        return std::nullopt;
+    return Definition{table, DatumGetObjectId(arguments[0]), DatumGetObjectId(arguments[1]),
+                      static_cast<Mode>(mode - mode_names.begin())};
 }
 
-// From the catalog, since opening the trigger's table would wait for whoever has that locked.
-std::optional<Definition> read_trigger(Oid trigger) {
+std::optional<Definition> read_triggers(Oid index, AttrNumber column, Oid value) {
     ScanKeyData key;
-    ScanKeyInit(&key, Anum_pg_trigger_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(trigger));
+    ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
     Relation triggers = table_open(TriggerRelationId, AccessShareLock);
-    SysScanDesc scan = systable_beginscan(triggers, TriggerOidIndexId, true, nullptr, 1, &key);
+    SysScanDesc scan = systable_beginscan(triggers, index, true, nullptr, 1, &key);
     std::optional<Definition> definition;
-    if (HeapTuple row = systable_getnext(scan)) {
+    for (HeapTuple row = nullptr; !definition && (row = systable_getnext(scan)) != nullptr;) {
         const auto *form = reinterpret_cast<Form_pg_trigger>(GETSTRUCT(row));
         bool is_null = false;
         const Datum condition = heap_getattr(row, Anum_pg_trigger_tgqual, RelationGetDescr(triggers), &is_null);
@@ -77,26 +88,29 @@ std::optional<Definition> read_trigger(Oid trigger) {
     return definition;
 }
 
-std::span<const Definition> derive_definitions(Relation collection) {
+Views derive_definitions(Relation collection) {
     const List *triggers = dependents(RelationGetRelid(collection), TriggerRelationId);
     const std::span<Definition> definitions = pg::allocate_array<Definition>(list_length(triggers));
     size_t count = 0;
     for (int i = 0; i < list_length(triggers); ++i)
-        if (const auto found = read_trigger(list_nth_oid(triggers, i));
+        if (const auto found = definition_in_trigger(list_nth_oid(triggers, i));
             found && found->collection == RelationGetRelid(collection))
             definitions[count++] = *found;
     // All writers then lock the tables in one order.
-    std::ranges::sort(definitions.first(count), {}, &Definition::table);
+    std::ranges::sort(definitions.first(count), {},
+                      [](const Definition &definition) { return std::pair(definition.mode, definition.table); });
     return definitions.first(count);
 }
 
-pg::RelationCache<std::span<const Definition>> definitions_cache(derive_definitions, true);
+pg::RelationCache<Views> definitions_cache(derive_definitions, true);
 
 Datum refuse_write(FunctionCallInfo fcinfo) {
     require_trigger_call(fcinfo);
+    Relation table = reinterpret_cast<TriggerData *>(fcinfo->context)->tg_relation;
+    const Oid oid = RelationGetRelid(table);
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
             errmsg("cannot change materialized view \"%s\"",
-                   RelationGetRelationName(reinterpret_cast<TriggerData *>(fcinfo->context)->tg_relation)),
+                   get_rel_name(table->rd_rel->relispartition ? get_partition_parent(oid, true) : oid)),
             errhint("Change the documents in its collection."));
     pg_unreachable();
 }
@@ -106,16 +120,31 @@ Datum materializes(FunctionCallInfo /*fcinfo*/) {
 }
 
 Datum describe_definition(FunctionCallInfo fcinfo) {
-    const std::optional<Definition> definition = read_trigger(PG_GETARG_OID(0));
+    const std::optional<Definition> definition = definition_in_trigger(PG_GETARG_OID(0));
     if (!definition)
         PG_RETURN_NULL();
-    return pg::result_row(fcinfo, {ObjectIdGetDatum(definition->view), ObjectIdGetDatum(definition->collection)});
+    return pg::result_row(fcinfo, {ObjectIdGetDatum(definition->view), ObjectIdGetDatum(definition->collection),
+                                   pg::varlena_datum(mode_names[static_cast<size_t>(definition->mode)])});
 }
 
 } // namespace
 
-std::span<const Definition> definitions_on(Relation collection) {
+Views definitions_on(Relation collection) {
     return definitions_cache.get(collection);
+}
+
+Views definitions_on(Relation collection, Mode mode) {
+    const Views all = definitions_on(collection);
+    return {std::ranges::lower_bound(all, mode, {}, &Definition::mode),
+            std::ranges::upper_bound(all, mode, {}, &Definition::mode)};
+}
+
+std::optional<Definition> definition_in_trigger(Oid trigger) {
+    return read_triggers(TriggerOidIndexId, Anum_pg_trigger_oid, trigger);
+}
+
+bool is_materialized_view(Oid table) {
+    return read_triggers(TriggerRelidNameIndexId, Anum_pg_trigger_tgrelid, table).has_value();
 }
 
 std::optional<Definition> definition_of(Relation table, const char *trigger_name) {

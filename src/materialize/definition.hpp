@@ -1,5 +1,5 @@
 // What makes a table a materialized view: a trigger that refuses writes, and whose WHEN clause calls
-// jsonlake.materializes(view, collection). So dependencies, renames and dumps are PostgreSQL's job.
+// jsonlake.materializes(view, collection, refresh). So dependencies, renames and dumps are PostgreSQL's job.
 #pragma once
 
 #include "pg/postgres.hpp"
@@ -9,17 +9,29 @@
 
 namespace jsonlake::materialize {
 
+enum class Mode : uint8_t { OnStatement, OnCommit, OnDemand };
+
 struct Definition {
     Oid table;
     Oid view;
     Oid collection;
+    Mode mode;
 };
 
+using Views = std::span<const Definition>;
+
 // These last until the end of the transaction.
-std::span<const Definition> definitions_on(Relation collection);
+Views definitions_on(Relation collection);
+Views definitions_on(Relation collection, Mode mode);
+
+// From the catalog, since opening the trigger's table would wait for whoever has that locked.
+std::optional<Definition> definition_in_trigger(Oid trigger);
 
 // From any trigger of the table, or from the one of this name.
 std::optional<Definition> definition_of(Relation table, const char *trigger_name = nullptr);
+
+// Locks nothing, since it is asked before a statement has checked privileges.
+bool is_materialized_view(Oid table);
 
 // Whether a materialized view is made from this view, directly or through others.
 bool is_materialized(Oid view);

@@ -2,21 +2,26 @@
 
 #include "collection/access_method.hpp"
 #include "collection/hooks.hpp"
-#include "collection/partitions.hpp"
-#include "collection/settings.hpp"
 #include "materialize/change_log.hpp"
-#include "materialize/definition.hpp"
+#include "materialize/commit_backlog.hpp"
+#include "materialize/partition_refresh.hpp"
+#include "materialize/pending_changes.hpp"
+#include "materialize/prepared_view.hpp"
+#include "materialize/protection.hpp"
+#include "materialize/rebuild.hpp"
 #include "materialize/refresh.hpp"
+#include "materialize/statistics.hpp"
 #include "pg/hook.hpp"
 #include "pg/list.hpp"
+
+#include <algorithm>
 
 extern "C" {
 #include "access/relation.h"
 #include "access/xact.h"
-#include "access/xlog.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
-#include "catalog/partition.h"
+#include "catalog/pg_trigger.h"
 #include "executor/executor.h"
 #include "tcop/utility.h"
 }
@@ -40,69 +45,20 @@ void object_access(ObjectAccessType access, Oid catalog, Oid object, int column,
         next_object_access(access, catalog, object, column, argument);
     if (access == OAT_DROP && catalog == RelationRelationId && column == 0)
         log_replaced_partition(object);
+    if (access == OAT_DROP && catalog == TriggerRelationId)
+        if (const auto view = definition_in_trigger(object); view && view->mode == Mode::OnDemand)
+            pg::entry([&] { forget_pending_changes(view->table); });
 }
 
-Oid find_relation(const RangeVar *name) {
-    return RangeVarGetRelid(name, NoLock, true);
-}
-
-void require_followable_if_followed(Oid partition) {
-    if (!get_rel_relispartition(partition))
-        return;
-    Relation parent = relation_open(get_partition_parent(partition, true), AccessShareLock);
-    if (!definitions_on(parent).empty())
-        require_followable(partition);
-    relation_close(parent, NoLock);
-}
-
-// The collection must keep its constraint, and a materialized view its columns.
-void require_definitions_intact(Oid oid, AlterTableType change) {
-    Relation table = relation_open(oid, AccessShareLock);
-    if (change != AT_DropConstraint && definition_of(table))
-        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-                errmsg("cannot change the columns of materialized view \"%s\"", RelationGetRelationName(table)),
-                errhint("Drop it, change its view, and make it again."));
-    if (collection::settings_of(table) == nullptr && !definitions_on(table).empty())
-        ereport(
-            ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-            errmsg("\"%s\" must remain a collection because it has materialized views", RelationGetRelationName(table)),
-            errhint("Drop the materialized views first."));
-    relation_close(table, NoLock);
-}
-
-// The partition that a statement detaches, which no longer says where it was once that is done.
-std::optional<Change> detached_partition(Node *statement) {
+// The partition that a statement attaches or detaches, if it is attached now.
+std::optional<Change> moved_partition(Node *statement, std::initializer_list<AlterTableType> kinds) {
     if (!IsA(statement, AlterTableStmt) || castNode(AlterTableStmt, statement)->cmds == NIL)
         return std::nullopt;
     const auto *command = linitial_node(AlterTableCmd, castNode(AlterTableStmt, statement)->cmds);
-    if ((command->subtype != AT_DetachPartition && command->subtype != AT_DetachPartitionFinalize) ||
-        !OidIsValid(find_relation(castNode(AlterTableStmt, statement)->relation)))
+    if (std::ranges::find(kinds, command->subtype) == kinds.end() ||
+        !OidIsValid(RangeVarGetRelid(castNode(AlterTableStmt, statement)->relation, NoLock, true)))
         return std::nullopt;
-    return replacement_of(find_relation(castNode(PartitionCmd, command->def)->name));
-}
-
-void after_alter_table(const AlterTableStmt *statement) {
-    const Oid table = find_relation(statement->relation);
-    // IF EXISTS.
-    if (!OidIsValid(table))
-        return;
-    for (const AlterTableCmd *command : pg::each<AlterTableCmd>(statement->cmds)) {
-        if (command->subtype == AT_SetAccessMethod) {
-            require_followable_if_followed(table);
-        } else if (command->subtype == AT_DropConstraint || command->subtype == AT_AddColumn ||
-                   command->subtype == AT_DropColumn || command->subtype == AT_AlterColumnType) {
-            require_definitions_intact(table, command->subtype);
-        } else if (command->subtype == AT_AttachPartition && statement->objtype == OBJECT_TABLE) {
-            const Oid partition = find_relation(castNode(PartitionCmd, command->def)->name);
-            require_followable_if_followed(partition);
-            log_replaced_partition(partition);
-        }
-    }
-}
-
-void after_create_table(const CreateStmt &statement) {
-    if (statement.partbound != nullptr)
-        require_followable_if_followed(find_relation(statement.relation));
+    return replacement_of(RangeVarGetRelid(castNode(PartitionCmd, command->def)->name, NoLock, true));
 }
 
 void after_create_trigger(const CreateTrigStmt *statement) {
@@ -115,79 +71,47 @@ void after_create_trigger(const CreateTrigStmt *statement) {
     }
 }
 
-void refuse_if_materialized(const RangeVar *name) {
-    if (const Oid view = find_relation(name); get_rel_relkind(view) == RELKIND_VIEW && is_materialized(view))
-        ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-                errmsg("cannot replace view \"%s\" because a materialized view is made from it", name->relname),
-                errhint("Drop the materialized view first, and make it again afterwards."));
-}
-
-void after_statement(Node *statement) {
-    if (!IsInParallelMode())
-        CommandCounterIncrement();
-    if (IsA(statement, AlterTableStmt))
-        after_alter_table(castNode(AlterTableStmt, statement));
-    else if (IsA(statement, CreateStmt))
-        after_create_table(*castNode(CreateStmt, statement));
-    else if (IsA(statement, CreateForeignTableStmt))
-        after_create_table(castNode(CreateForeignTableStmt, statement)->base);
-    else if (IsA(statement, CreateTrigStmt))
-        after_create_trigger(castNode(CreateTrigStmt, statement));
-    else if (IsA(statement, ViewStmt) && castNode(ViewStmt, statement)->replace)
-        refuse_if_materialized(castNode(ViewStmt, statement)->view);
-    else if (IsA(statement, RuleStmt) && castNode(RuleStmt, statement)->event == CMD_SELECT)
-        refuse_if_materialized(castNode(RuleStmt, statement)->relation);
-}
-
-// A restore may copy a view's rows after its definition, from when on they come from the collection.
-PlannedStmt *without_copied_view_rows(PlannedStmt *plan) {
-    const auto *copy = IsA(plan->utilityStmt, CopyStmt) ? castNode(CopyStmt, plan->utilityStmt) : nullptr;
-    if (copy == nullptr || !copy->is_from || RecoveryInProgress())
-        return plan;
-    const Oid partition = RangeVarGetRelid(copy->relation, RowExclusiveLock, true);
-    if (!get_rel_relispartition(partition))
-        return plan;
-    Relation parent = relation_open(get_partition_parent(partition, true), AccessShareLock);
-    if (definition_of(parent)) {
-        ereport(WARNING, errmsg("ignoring rows for materialized view \"%s\"", RelationGetRelationName(parent)),
-                errdetail("Its rows are computed from its collection."));
-        A_Const *never = makeNode(A_Const);
-        never->isnull = true;
-        never->location = -1;
-        plan = pg::copy_node(plan);
-        castNode(CopyStmt, plan->utilityStmt)->whereClause = pg::as_node(never);
-    }
-    relation_close(parent, NoLock);
-    return plan;
-}
-
 void process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUtilityContext context,
                      ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *receiver,
                      QueryCompletion *completion) {
     Node *statement = plan->utilityStmt;
-    if (IsA(statement, TransactionStmt) || collection::is_making_partition())
+    if (IsA(statement, TransactionStmt) || is_refreshing())
         return next_process_utility(plan, text, read_only_tree, context, parameters, environment, receiver, completion);
 
     const CommandId command = GetCurrentCommandId(false);
-    const std::optional<Change> detached = detached_partition(statement);
+    std::optional<Change> moved = moved_partition(statement, {AT_DetachPartition, AT_DetachPartitionFinalize});
     // Core scribbles on the tree, unless told not to.
     const bool is_read_afterwards =
         IsA(statement, CreateStmt) || IsA(statement, CreateForeignTableStmt) || IsA(statement, AlterTableStmt);
-    next_process_utility(without_copied_view_rows(plan), text, read_only_tree || is_read_afterwards, context,
-                         parameters, environment, receiver, completion);
-    if (detached)
-        log_change(*detached);
-    after_statement(statement);
-    if (detached || has_changes_since(command))
+    next_process_utility(check_before(plan), text, read_only_tree || is_read_afterwards, context, parameters,
+                         environment, receiver, completion);
+    PreparedView::forget_all();
+    if (!IsInParallelMode())
+        CommandCounterIncrement();
+
+    check_after(statement);
+    if (IsA(statement, CreateTrigStmt))
+        pg::entry([&] { after_create_trigger(castNode(CreateTrigStmt, statement)); });
+    if (moved || (moved = moved_partition(statement, {AT_AttachPartition})))
+        log_change(*moved);
+    if (moved || has_changes_since(command))
         refresh_changed();
 }
 
-// Logical replication writes without any statement.
 void on_transaction(XactEvent event, void * /*argument*/) {
-    if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+    if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) {
+        // Logical replication writes without any statement.
         refresh_changed();
-    else
-        clear_log();
+        apply_backlog();
+        // A prepared transaction would keep the locks.
+        if (event == XACT_EVENT_PRE_COMMIT)
+            analyze_changed_views();
+        return;
+    }
+    clear_log();
+    clear_backlog();
+    forget_changed_rows();
+    PreparedView::forget_all();
 }
 
 void on_subtransaction(SubXactEvent event, SubTransactionId /*id*/, SubTransactionId /*parent*/, void * /*argument*/) {
@@ -195,6 +119,8 @@ void on_subtransaction(SubXactEvent event, SubTransactionId /*id*/, SubTransacti
         begin_log_subtransaction();
     else if (event != SUBXACT_EVENT_PRE_COMMIT_SUB)
         end_log_subtransaction(event == SUBXACT_EVENT_COMMIT_SUB);
+    if (event == SUBXACT_EVENT_ABORT_SUB && !is_refreshing())
+        PreparedView::forget_all();
 }
 
 } // namespace

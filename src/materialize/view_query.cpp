@@ -14,6 +14,7 @@ extern "C" {
 #include "access/table.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
+#include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
@@ -164,6 +165,7 @@ Datum view_keys(FunctionCallInfo fcinfo) {
     pg::require_privilege(view, ACL_SELECT);
     const ViewQuery query = ViewQuery::of(view);
     return pg::result_row(fcinfo, {ObjectIdGetDatum(query.collection()),
+                                   CStringGetTextDatum(get_attname(view, query.id_column(), false)),
                                    CStringGetTextDatum(get_attname(view, query.day_column(), false))});
 }
 
@@ -186,6 +188,7 @@ ViewQuery ViewQuery::of(Oid view) {
         result.refuse(psprintf("It reads \"%s\", which is not a collection.", RelationGetRelationName(collection)));
     table_close(collection, NoLock);
 
+    result.columns_ = ExecCleanTypeFromTL(result.query_->targetList);
     result.collection_day_column_ = settings->day_column;
     result.id_column_ = result.find_output(settings->id_column);
     result.day_column_ = result.find_output(settings->day_column);
@@ -265,8 +268,7 @@ Query *ViewQuery::restricted_to(collection::DayRange days, Datum tids) const {
     Var *day = makeVar(index, collection_day_column_, DATEOID, -1, InvalidOid, 0);
     AddQual(level, compare_day(day, BTGreaterEqualStrategyNumber, days.first));
     AddQual(level, compare_day(day, BTLessStrategyNumber, days.end));
-    if (tids != 0)
-        AddQual(level, is_at_any(index, tids));
+    AddQual(level, is_at_any(index, tids));
     return query;
 }
 

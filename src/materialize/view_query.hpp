@@ -23,10 +23,12 @@ public:
     AttrNumber id_column() const { return id_column_; }
     AttrNumber day_column() const { return day_column_; }
 
+    TupleDesc columns() const { return columns_; }
+
     // The OIDs of this view and of those under it.
     const List *views() const { return views_; }
 
-    // The query for the documents of one partition, or for those at `tids`, a tid[], if that is not zero.
+    // The query for the documents at `tids`, a tid[], in the partition of `days`.
     Query *restricted_to(collection::DayRange days, Datum tids) const;
 
 private:
@@ -39,6 +41,7 @@ private:
 
     Oid view_;
     Query *query_ = nullptr;
+    TupleDesc columns_ = nullptr;
     Oid collection_ = InvalidOid;
     AttrNumber collection_day_column_ = InvalidAttrNumber;
     AttrNumber id_column_ = InvalidAttrNumber;

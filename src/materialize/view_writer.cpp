@@ -1,28 +1,47 @@
 #include "materialize/view_writer.hpp"
 
-#include "pg/batch_inserter.hpp"
+#include "materialize/statistics.hpp"
 #include "pg/catalog.hpp"
+#include "pg/memory.hpp"
+#include "pg/scratch_context.hpp"
 #include "pg/sql.hpp"
 
+#include <array>
 #include <new>
 
 extern "C" {
 #include "access/table.h"
-#include "catalog/pg_inherits.h"
-#include "executor/executor.h"
-#include "tcop/tcopprot.h"
-#include "utils/date.h"
-#include "utils/snapmgr.h"
+#include "storage/bufmgr.h"
 }
 
 namespace jsonlake::materialize {
 namespace {
 
-struct Receiver {
-    DestReceiver base;
-    Relation partition;
-    pg::BatchInserter inserter;
-};
+// The rows must not depend on who wrote the documents.
+void fix_settings() {
+    constexpr auto settings = std::to_array<std::pair<const char *, const char *>>({
+        {"TimeZone", "UTC"},
+        {"timezone_abbreviations", "Default"},
+        {"DateStyle", "ISO, MDY"},
+        {"IntervalStyle", "postgres"},
+        {"extra_float_digits", "1"},
+        {"bytea_output", "hex"},
+        {"array_nulls", "on"},
+        {"quote_all_identifiers", "off"},
+        {"xmlbinary", "base64"},
+        {"xmloption", "content"},
+        {"lc_monetary", "C"},
+        {"lc_numeric", "C"},
+        {"lc_time", "C"},
+        {"jit", "off"},
+        {"row_security", "on"},
+        {"session_replication_role", "origin"},
+        {"jsonlake.column_scan", "on"},
+    });
+    for (const auto &[name, value] : settings)
+        if (strcmp(GetConfigOption(name, false, false), value) != 0)
+            pg::set_locally(name, value);
+}
 
 bool have_same_columns(TupleDesc a, TupleDesc b) {
     if (a->natts != b->natts)
@@ -33,82 +52,145 @@ bool have_same_columns(TupleDesc a, TupleDesc b) {
     return true;
 }
 
-void start_receiving(DestReceiver *self, int /*operation*/, TupleDesc rows) {
-    Relation partition = reinterpret_cast<Receiver *>(self)->partition;
-    if (partition->rd_tableam != GetHeapamTableAmRoutine() || !have_same_columns(rows, RelationGetDescr(partition)))
-        ereport(
-            ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-            errmsg("\"%s\" is no longer a heap table with the columns of its view", RelationGetRelationName(partition)),
-            errhint("Drop the materialized view and make it again."));
+void require_match(bool matches, Relation table) {
+    if (!matches)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("\"%s\" is no longer a heap table that matches its view", RelationGetRelationName(table)),
+                errhint("Drop the materialized view and make it again."));
 }
 
-bool receive(TupleTableSlot *slot, DestReceiver *self) {
-    slot_getallattrs(slot);
-    reinterpret_cast<Receiver *>(self)->inserter.add(slot->tts_values, slot->tts_isnull);
-    return true;
-}
-
-void run(Query *query, DestReceiver *receiver) {
-    constexpr const char *source = "refresh of a materialized view";
-    QueryDesc *execution = CreateQueryDesc(pg_plan_query(query, source, 0, nullptr), source, GetActiveSnapshot(),
-                                           InvalidSnapshot, receiver, nullptr, nullptr, 0);
-    ExecutorStart(execution, 0);
-#if PG_VERSION_NUM >= 180000
-    ExecutorRun(execution, ForwardScanDirection, 0);
-#else
-    ExecutorRun(execution, ForwardScanDirection, 0, true);
-#endif
-    ExecutorFinish(execution);
-    ExecutorEnd(execution);
-    FreeQueryDesc(execution);
-}
-
-// As the partition's own owner, since ALTER TABLE ... OWNER TO does not reach partitions.
-void change_partition(const char *command, Oid partition, const char *condition = "",
-                      std::initializer_list<pg::Argument> arguments = {}) {
-    const char *sql = psprintf("%s %s %s", command, pg::qualified_name(partition), condition);
-    pg::run_as(pg::relation_owner(partition), [&] { pg::execute(sql, arguments, GetActiveSnapshot()); });
+Oid find_partition(Oid table_id, json::Day day) {
+    Relation table = try_table_open(table_id, AccessShareLock);
+    if (table == nullptr)
+        return InvalidOid;
+    const Oid partition = collection::find_partition(table, day);
+    table_close(table, NoLock);
+    return partition;
 }
 
 } // namespace
 
-ViewWriter::ViewWriter(Relation table, const Definition &definition, bool monthly)
-    : table_(table), query_(ViewQuery::of(definition.view)), partitions_(table, monthly, "heap") {
-    if (query_.collection() != definition.collection || !collection::is_partitioned_by_day(table, query_.day_column()))
-        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("materialized view \"%s\" no longer matches its view", RelationGetRelationName(table)),
-                errhint("Drop the materialized view and make it again."));
+template <class Body>
+void ViewWriter::as_owner(Body body) {
+    pg::run_as(table_->rd_rel->relowner, [&] {
+        fix_settings();
+        body();
+    });
 }
 
-void ViewWriter::add(collection::DayRange days, Datum tids) {
-    Relation partition = table_open(partitions_.ensure(days.first), NoLock);
-    const auto ignore = [](DestReceiver * /*self*/) {};
-    Receiver receiver{{receive, start_receiving, ignore, ignore, DestNone}, partition, pg::BatchInserter(partition)};
-    run(query_.restricted_to(days, tids), &receiver.base);
-    receiver.inserter.finish();
-    table_close(partition, NoLock);
+ViewWriter::ViewWriter(Relation table, const Definition &definition, collection::DayRange days, bool monthly)
+    : table_(table), days_(days), monthly_(monthly), context_(CurrentMemoryContext) {
+    as_owner([&] { view_ = &PreparedView::of(definition); });
+    require_match(view_->query().collection() == definition.collection &&
+                      collection::is_partitioned_by_day(table_, view_->query().day_column()),
+                  table_);
+    if (const Oid partition = collection::find_partition(table_, days.first); OidIsValid(partition))
+        open_partition(partition);
 }
 
-void ViewWriter::remove(json::Day day, Datum ids) {
-    const Oid partition = collection::find_partition(table_, day);
-    if (!OidIsValid(partition))
-        return;
-    const Oid table = RelationGetRelid(table_);
-    change_partition("DELETE FROM", partition,
-                     psprintf("WHERE %s = $1 AND %s = ANY ($2)", pg::quoted_column_name(table, query_.day_column()),
-                              pg::quoted_column_name(table, query_.id_column())),
-                     {{DATEOID, DateADTGetDatum(day)}, {TEXTARRAYOID, ids}});
+void ViewWriter::open_partition(Oid partition) {
+    MemoryContext caller_context = MemoryContextSwitchTo(context_);
+    const ViewQuery &query = view_->query();
+    partition_ = table_open(partition, RowExclusiveLock);
+    require_match(partition_->rd_tableam == GetHeapamTableAmRoutine() &&
+                      have_same_columns(query.columns(), RelationGetDescr(partition_)),
+                  partition_);
+    stored_ = pg::make_owned<StoredRows>(context_, partition_, query.id_column(), query.day_column());
+    stored_->open();
+    inserter_ = new (palloc(sizeof(pg::BatchInserter))) pg::BatchInserter(partition_, nullptr, &id_indexer);
+    MemoryContextSwitchTo(caller_context);
 }
 
-void ViewWriter::clear_partition(const char *command, json::Day day) {
-    if (const Oid partition = collection::find_partition(table_, day); OidIsValid(partition))
-        change_partition(command, partition);
+template <class Receive>
+void ViewWriter::run(Datum tids, Receive receive) {
+    struct Receiver {
+        DestReceiver base;
+        Receive receive;
+    };
+    const auto on_row = [](TupleTableSlot *row, DestReceiver *self) {
+        pg::entry([&] { reinterpret_cast<Receiver *>(self)->receive(row); });
+        return true;
+    };
+    const auto ignore = [](auto... /*arguments*/) {};
+    Receiver receiver{{on_row, ignore, ignore, ignore, DestNone}, receive};
+    as_owner([&] {
+        if (partition_ == nullptr)
+            open_partition(collection::PartitionMaker(table_, monthly_, "heap").ensure(days_.first));
+        pg::in_scratch_context([&] { view_->run(days_, tids, &receiver.base); });
+    });
+}
+
+void ViewWriter::insert(TupleTableSlot *row) {
+    slot_getallattrs(row);
+    inserter_->add(row->tts_values, row->tts_isnull);
+}
+
+void ViewWriter::add(Datum tids) {
+    run(tids, [this](TupleTableSlot *row) { insert(row); });
 }
 
 void ViewWriter::remove_all() {
-    const List *partitions = find_inheritance_children(RelationGetRelid(table_), RowExclusiveLock);
-    for (int i = 0; i < list_length(partitions); ++i)
-        change_partition("DELETE FROM", list_nth_oid(partitions, i));
+    if (stored_ != nullptr)
+        stored_->remove_all();
+}
+
+void ViewWriter::locate(const DocumentSet &documents) {
+    if (stored_ != nullptr && stored_->locate(documents))
+        replacements_ = tuplestore_begin_heap(false, false, work_mem);
+}
+
+void ViewWriter::remove(std::span<const uint32> documents) {
+    if (replacements_ != nullptr)
+        stored_->remove(documents);
+}
+
+void ViewWriter::replace(std::span<const uint32> documents, Datum tids) {
+    if (replacements_ == nullptr)
+        return add(tids);
+    stored_->begin_comparing(documents);
+    run(tids, [this](TupleTableSlot *row) {
+        if (!stored_->keep_equal(row))
+            tuplestore_puttupleslot(replacements_, row);
+    });
+    stored_->remove_unequal();
+}
+
+bool ViewWriter::finish() {
+    const bool has_conflict = stored_ != nullptr && stored_->has_conflict();
+    if (partition_ != nullptr) {
+        as_owner([&] {
+            TupleTableSlot *row = MakeSingleTupleTableSlot(view_->query().columns(), &TTSOpsMinimalTuple);
+            while (replacements_ != nullptr && !has_conflict &&
+                   tuplestore_gettupleslot(replacements_, true, false, row))
+                insert(row);
+            ExecDropSingleTupleTableSlot(row);
+            inserter_->finish();
+        });
+        count_changed_rows(RelationGetRelid(table_), RelationGetRelid(partition_),
+                           inserter_->finished_rows() + stored_->removed());
+        if (replacements_ != nullptr)
+            tuplestore_end(replacements_);
+        stored_->close();
+        table_close(partition_, NoLock);
+    }
+    table_close(table_, NoLock);
+    return !has_conflict;
+}
+
+// As the partition's own owner, since ALTER TABLE ... OWNER TO does not reach partitions.
+void clear_partition(const Definition &definition, json::Day day, const char *command) {
+    if (const Oid partition = find_partition(definition.table, day); OidIsValid(partition))
+        pg::run_as(pg::relation_owner(partition),
+                   [&] { pg::execute(psprintf("%s %s", command, pg::qualified_name(partition))); });
+}
+
+bool has_pages(Oid table, json::Day day) {
+    Relation partition = try_table_open(find_partition(table, day), AccessShareLock);
+    if (partition == nullptr)
+        return false;
+    const bool found = RelationGetNumberOfBlocks(partition) > 0;
+    table_close(partition, AccessShareLock);
+    return found;
 }
 
 } // namespace jsonlake::materialize

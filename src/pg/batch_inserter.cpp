@@ -1,5 +1,6 @@
 #include "pg/batch_inserter.hpp"
 
+#include "pg/list.hpp"
 #include "pg/memory.hpp"
 
 extern "C" {
@@ -34,15 +35,22 @@ void hand_over_wal() {
         XLogSetAsyncXactLSN(handed_over = XactLastRecEnd);
 }
 
-BatchInserter::BatchInserter(Relation relation, Observer observer)
-    : relation_(relation), observer_(observer), command_(GetCurrentCommandId(true)), estate_(CreateExecutorState()),
-      result_(makeNode(ResultRelInfo)), bulk_state_(begin_bulk_insert()),
+BatchInserter::BatchInserter(Relation relation, Observer observer, const Indexer *indexer)
+    : relation_(relation), observer_(observer), indexer_(indexer), command_(GetCurrentCommandId(true)),
+      estate_(CreateExecutorState()), result_(makeNode(ResultRelInfo)), bulk_state_(begin_bulk_insert()),
       stored_row_(table_slot_create(relation, &estate_->es_tupleTable)),
       batch_context_(AllocSetContextCreate(estate_->es_query_cxt, "jsonlake rows", 2 * max_batch_bytes,
                                            2 * max_batch_bytes, ALLOCSET_DEFAULT_MAXSIZE)),
       slots_(allocate_array<TupleTableSlot *>(max_batch_rows)) {
     InitResultRelInfo(result_, relation, 0, nullptr, 0);
     ExecOpenIndices(result_, false);
+    for (int i = 0; indexer != nullptr && i < result_->ri_NumIndices; ++i) {
+        Relation index = result_->ri_IndexRelationDescs[i];
+        // The executor then passes it over.
+        if (index->rd_indam->aminsert == indexer->insert_row &&
+            std::exchange(result_->ri_IndexRelationInfo[i]->ii_ReadyForInserts, false))
+            batched_indexes_ = lappend(batched_indexes_, index);
+    }
 }
 
 void BatchInserter::add(Datum *values, bool *nulls) {
@@ -80,9 +88,11 @@ void BatchInserter::flush() {
     CHECK_FOR_INTERRUPTS();
     MemoryContext caller_context = MemoryContextSwitchTo(batch_context_);
     heap_multi_insert(relation_, slots_.data(), static_cast<int>(rows_), command_, 0, bulk_state_);
+    for (RelationData *index : each<RelationData>(batched_indexes_))
+        indexer_->insert_batch(relation_, index, slots_.first(rows_));
     for (TupleTableSlot *slot : slots_.first(rows_)) {
         slot->tts_flags = TTS_FLAG_EMPTY;
-        if (result_->ri_NumIndices > 0)
+        if (result_->ri_NumIndices > list_length(batched_indexes_))
             add_index_entries(&slot->tts_tid);
         if (observer_ != nullptr)
             observer_(relation_, &slot->tts_tid);

@@ -6,6 +6,7 @@
 #include <span>
 
 extern "C" {
+#include "access/amapi.h"
 #include "access/heapam.h"
 #include "nodes/execnodes.h"
 }
@@ -18,7 +19,13 @@ public:
     // Told where each row went.
     using Observer = void (*)(Relation, ItemPointer);
 
-    explicit BatchInserter(Relation relation, Observer observer = nullptr);
+    // Fills the indexes whose access method has `insert_row` a batch at a time, from slots with heap tuples.
+    struct Indexer {
+        aminsert_function insert_row;
+        void (*insert_batch)(Relation table, Relation index, std::span<TupleTableSlot *const> rows);
+    };
+
+    explicit BatchInserter(Relation relation, Observer observer = nullptr, const Indexer *indexer = nullptr);
 
     // Copies the values.
     void add(Datum *values, bool *nulls);
@@ -33,6 +40,8 @@ private:
 
     Relation relation_;
     Observer observer_;
+    const Indexer *indexer_;
+    List *batched_indexes_ = NIL;
     CommandId command_;
     EState *estate_;
     ResultRelInfo *result_;

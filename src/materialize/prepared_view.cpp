@@ -1,0 +1,87 @@
+#include "materialize/prepared_view.hpp"
+
+#include "pg/list.hpp"
+#include "pg/memory.hpp"
+#include "scan/pipeline.hpp"
+
+extern "C" {
+#include "executor/executor.h"
+#include "tcop/tcopprot.h"
+#include "utils/snapmgr.h"
+}
+
+namespace jsonlake::materialize {
+namespace {
+
+constexpr const char *source_text = "refresh of a materialized view";
+constexpr size_t max_plans = 32;
+
+MemoryContext views_context = nullptr;
+std::map<Oid, PreparedView *> views; // by table
+
+// The constant that tells a column scan which rows to read. Other plans suit only as many rows as they were made for.
+Const *find_listed_rows(const Plan *plan) {
+    for (; plan != nullptr; plan = plan->lefttree) {
+        for (Node *condition : pg::each<Node>(IsA(plan, CustomScan) ? plan->qual : NIL))
+            if (scan::listed_rows(condition) != 0)
+                return lsecond_node(Const, castNode(ScalarArrayOpExpr, condition)->args);
+    }
+    return nullptr;
+}
+
+} // namespace
+
+PreparedView &PreparedView::of(const Definition &definition) {
+    if (const auto known = views.find(definition.table); known != views.end())
+        return *known->second;
+    if (views_context == nullptr)
+        views_context = AllocSetContextCreate(TopTransactionContext, "jsonlake views", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller_context = MemoryContextSwitchTo(views_context);
+    const ViewQuery query = ViewQuery::of(definition.view);
+    MemoryContextSwitchTo(caller_context);
+    MemoryContext plans = AllocSetContextCreate(views_context, "jsonlake plans", ALLOCSET_DEFAULT_SIZES);
+    return *(views[definition.table] = pg::make_owned<PreparedView>(views_context, query, plans));
+}
+
+void PreparedView::forget_all() {
+    views.clear();
+    if (views_context != nullptr)
+        MemoryContextDelete(std::exchange(views_context, nullptr));
+}
+
+PlannedStmt *PreparedView::plan_for(collection::DayRange days, Datum tids) {
+    if (const auto known = plans_.find(days.first); known != plans_.end())
+        return known->second;
+    PlannedStmt *plan = pg_plan_query(query_.restricted_to(days, tids), source_text, 0, nullptr);
+    if (find_listed_rows(plan->planTree) == nullptr)
+        return plan;
+    if (plans_.size() == max_plans) {
+        plans_.clear();
+        MemoryContextReset(context_);
+    }
+    MemoryContext caller_context = MemoryContextSwitchTo(context_);
+    plan = pg::copy_node(plan);
+    MemoryContextSwitchTo(caller_context);
+    return plans_[days.first] = plan;
+}
+
+void PreparedView::run(collection::DayRange days, Datum tids, DestReceiver *receiver) {
+    PlannedStmt *plan = plan_for(days, tids);
+    Const *rows = find_listed_rows(plan->planTree);
+    const Datum planned_tids = rows != nullptr ? std::exchange(rows->constvalue, tids) : 0;
+    QueryDesc *execution =
+        CreateQueryDesc(plan, source_text, GetActiveSnapshot(), InvalidSnapshot, receiver, nullptr, nullptr, 0);
+    ExecutorStart(execution, 0);
+#if PG_VERSION_NUM >= 180000
+    ExecutorRun(execution, ForwardScanDirection, 0);
+#else
+    ExecutorRun(execution, ForwardScanDirection, 0, true);
+#endif
+    ExecutorFinish(execution);
+    ExecutorEnd(execution);
+    FreeQueryDesc(execution);
+    if (rows != nullptr)
+        rows->constvalue = planned_tids;
+}
+
+} // namespace jsonlake::materialize

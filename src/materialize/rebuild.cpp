@@ -1,0 +1,110 @@
+#include "materialize/rebuild.hpp"
+
+#include "materialize/commit_backlog.hpp"
+#include "materialize/partition_refresh.hpp"
+#include "materialize/pending_changes.hpp"
+#include "materialize/refresh.hpp"
+#include "materialize/view_writer.hpp"
+#include "pg/catalog.hpp"
+
+#include <set>
+
+extern "C" {
+#include "access/table.h"
+#include "catalog/pg_inherits.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+}
+
+namespace jsonlake::materialize {
+namespace {
+
+// ShareLock waits for writers, and keeps them out. The view's readers are never in the way.
+Relation lock_for_refresh(const Definition &definition, LOCKMODE collection_mode) {
+    Relation collection = collection::open_collection(definition.collection, collection_mode);
+    if (collection_mode == ShareLock)
+        find_all_inheritors(definition.collection, ShareLock, nullptr);
+    LockRelationOid(definition.table, ExclusiveLock);
+    return collection;
+}
+
+// The first days of the partitions of the collection and of the view.
+const std::set<json::Day> &all_days(const Definition &definition) {
+    auto &days = *pg::make_owned<std::set<json::Day>>(CurrentMemoryContext);
+    for (const Oid table : {definition.collection, definition.table}) {
+        const List *partitions = find_inheritance_children(table, AccessShareLock);
+        for (int i = 0; i < list_length(partitions); ++i) {
+            if (table == definition.collection)
+                require_followable(list_nth_oid(partitions, i));
+            if (const auto range = collection::partition_range(list_nth_oid(partitions, i)))
+                days.insert(range->first);
+        }
+    }
+    return days;
+}
+
+Definition require_definition(Oid oid) {
+    Relation table = table_open(oid, AccessShareLock);
+    const std::optional<Definition> definition = definition_of(table);
+    // It is locked again after its collection, as everywhere else.
+    table_close(table, AccessShareLock);
+    if (definition)
+        return *definition;
+    ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+            errmsg("\"%s\" is not a materialized view of a collection", get_rel_name(oid)));
+    pg_unreachable();
+}
+
+Datum refresh(FunctionCallInfo fcinfo) {
+    PreventCommandIfReadOnly("jsonlake.refresh()");
+    pg::require_owner(PG_GETARG_OID(0));
+    const Definition definition = require_definition(PG_GETARG_OID(0));
+    const bool complete = PG_GETARG_BOOL(1);
+    const bool on_demand = definition.mode == Mode::OnDemand;
+    refresh_changed();
+    if (definition.mode == Mode::OnCommit)
+        apply_backlog();
+    if (!on_demand && !complete)
+        PG_RETURN_VOID();
+
+    // Writers do not touch a view that is refreshed on demand, and their changes are pending until a snapshot sees
+    // them.
+    Relation collection = lock_for_refresh(definition, on_demand ? AccessShareLock : ShareLock);
+    run_refresh([&] {
+        if (!on_demand || !apply_pending_changes(collection, definition, complete))
+            for (const json::Day day : all_days(definition))
+                rebuild_partition(collection, day, Views(&definition, 1));
+    });
+    table_close(collection, NoLock);
+    PG_RETURN_VOID();
+}
+
+} // namespace
+
+void fill_missing_days(const Definition &definition) {
+    Relation collection = lock_for_refresh(definition, ShareLock);
+    Relation table = table_open(definition.table, NoLock);
+    if (!collection::is_partitioned_by_day(table, ViewQuery::of(definition.view).day_column()))
+        ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+                errmsg("\"%s\" is not partitioned by the day column of its view", RelationGetRelationName(table)));
+    table_close(table, NoLock);
+
+    run_refresh([&] {
+        for (const json::Day day : all_days(definition)) {
+            const bool has_documents = has_pages(definition.collection, day);
+            if (has_documents == has_pages(definition.table, day))
+                continue;
+            if (definition.mode == Mode::OnDemand)
+                add_pending_change(definition, day, 0, 1);
+            else if (has_documents)
+                rebuild_partition(collection, day, Views(&definition, 1));
+            else
+                clear_partition(definition, day, "TRUNCATE");
+        }
+    });
+    table_close(collection, NoLock);
+}
+
+} // namespace jsonlake::materialize
+
+JSONLAKE_SQL_FUNCTION(jsonlake_refresh, jsonlake::materialize::refresh)
