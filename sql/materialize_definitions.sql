@@ -11,14 +11,18 @@ CREATE TABLE other (_id text, document_date date);
 CREATE FUNCTION toss(text, text) RETURNS boolean LANGUAGE sql RETURN random() < 0.5;
 CREATE OPERATOR === (FUNCTION = toss, LEFTARG = text, RIGHTARG = text);
 
--- The number of stored rows, or why there are none.
+-- The number of stored rows, once they have followed some changes, or why there are none.
 CREATE FUNCTION try(query text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     outcome text;
 BEGIN
     EXECUTE 'CREATE VIEW tried AS ' || query;
     PERFORM jsonlake.materialize('tried', 'stored');
-    outcome := (SELECT count(*) FROM stored);
+    INSERT INTO c (data) SELECT jsonb_build_object('_id', n, 'day', '2024-01-01', 'tags', '["z"]'::jsonb) FROM generate_series(1, 200) n;
+    UPDATE c SET data = data || '{"tags": ["p", "q", "q"]}' WHERE _id LIKE '1%';
+    outcome := (SELECT string_agg(problem, '; ') FROM jsonlake.verify('c'));
+    DELETE FROM c WHERE _id NOT IN ('a', 'b');
+    outcome := concat(outcome, (SELECT count(*) FROM stored));
     DROP VIEW tried CASCADE;
     RETURN outcome;
 EXCEPTION WHEN feature_not_supported THEN
@@ -30,6 +34,16 @@ SELECT try('SELECT * FROM c WHERE data ? ''tags'' ORDER BY _id');
 SELECT try('SELECT _id, document_date, jsonb_array_elements(data -> ''tags'') FROM c');
 SELECT try('SELECT _id, document_date, tag FROM c LEFT JOIN jsonb_array_elements(data -> ''tags'') tag ON true');
 SELECT try('SELECT _id, document_date, to_char(document_date::timestamptz + interval ''1 day'', ''Mon'') || n FROM c, (VALUES (1), (2)) v(n)');
+SELECT try('SELECT _id, document_date, a.n AS first, b.n AS second FROM c,
+    jsonlake.json_table(data, ''$.tags[*]'', ''n FOR ORDINALITY'') a(n integer),
+    jsonlake.json_table(data, ''$.tags[*]'', ''n FOR ORDINALITY'') b(n integer)');
+SELECT try('SELECT _id, document_date, (SELECT count(DISTINCT t) FROM jsonb_array_elements(data -> ''tags'') t) FROM c');
+SELECT try('SELECT * FROM c WHERE EXISTS (SELECT FROM jsonb_array_elements_text(data -> ''tags'') t WHERE t < ''y'')');
+SELECT try('SELECT _id, document_date, s.* FROM c,
+    LATERAL (SELECT t, rank() OVER (ORDER BY t) FROM jsonb_array_elements(data -> ''tags'') t ORDER BY t LIMIT 1) s');
+SELECT try('WITH n AS (VALUES (1), (2)), a AS MATERIALIZED (SELECT * FROM c, n), b AS (TABLE a) SELECT * FROM (TABLE b) s');
+SELECT try('SELECT * FROM (TABLE c OFFSET 0) s');
+SELECT try('TABLE c UNION ALL SELECT * FROM c WHERE data ? ''tags'' UNION ALL TABLE c');
 
 SELECT try('SELECT 1');
 SELECT try('TABLE other');
@@ -40,7 +54,15 @@ SELECT try('SELECT _id, document_date, count(*) FROM c GROUP BY 1, 2');
 SELECT try('SELECT DISTINCT * FROM c');
 SELECT try('SELECT *, rank() OVER () FROM c');
 SELECT try('SELECT * FROM (TABLE c LIMIT 1) s');
-SELECT try('TABLE c UNION ALL TABLE c');
+SELECT try('TABLE c OFFSET 1');
+SELECT try('TABLE c UNION TABLE c');
+SELECT try('SELECT _id, document_date FROM c UNION ALL SELECT data ->> ''day'', document_date FROM c');
+SELECT try('SELECT _id, document_date FROM c UNION ALL SELECT ''a'', date ''2024-01-01''');
+SELECT try('WITH a AS (TABLE c) SELECT x.* FROM a x, a y');
+SELECT try('WITH RECURSIVE a AS (TABLE c UNION TABLE a) TABLE a');
+SELECT try('SELECT *, (SELECT count(*) FROM c) FROM c');
+SELECT try('SELECT *, (SELECT random()) FROM c');
+SELECT try('TABLE c FOR UPDATE');
 SELECT try('SELECT * FROM c WHERE _id IN (SELECT _id FROM other)');
 SELECT try('SELECT c.* FROM c JOIN other USING (_id)');
 SELECT try('SELECT c.* FROM generate_series(1, 2) LEFT JOIN c ON true');
@@ -80,6 +102,13 @@ RESET ROLE;
 DELETE FROM stored;
 TRUNCATE stored;
 \copy stored FROM '/dev/null'
+UPDATE stored_20240101 SET data = '{}';
+INSERT INTO stored_20240101 TABLE stored;
+TRUNCATE stored_20240101;
+DROP TABLE stored_20240101;
+ALTER TABLE stored DETACH PARTITION stored_20240101;
+CREATE TABLE stray PARTITION OF stored DEFAULT;
+SELECT count(*) FROM stored;
 ALTER TABLE stored ADD extra integer;
 ALTER TABLE stored DROP data;
 ALTER TABLE stored ALTER _id TYPE varchar(1);

@@ -85,6 +85,25 @@ SELECT jsonlake.compact('c') > 0;
 DELETE FROM c WHERE _id LIKE '%6';
 TABLE state;
 
+-- An update rewrites only the rows that change, and removes old ones before a unique index sees the new.
+CREATE UNIQUE INDEX unique_lines ON stored_lines (day, id, n);
+CREATE TEMP TABLE places AS SELECT tableoid AS partition, ctid AS place FROM stored_lines;
+UPDATE c SET data = data || '{"unused": true}';
+UPDATE c SET data = jsonb_set(data, '{lines,1}', '0') WHERE _id = '7';
+SELECT * FROM stored_lines WHERE (tableoid, ctid) NOT IN (TABLE places);
+TABLE state;
+DROP INDEX unique_lines;
+
+-- The index of ids follows vacuum and rebuilds, and a refresh can do without it.
+VACUUM (INDEX_CLEANUP ON) stored_heads, stored_lines;
+UPDATE c SET data = data || '{"lines": [4]}' WHERE _id LIKE '%8';
+REINDEX TABLE CONCURRENTLY stored_lines;
+VACUUM FULL stored_heads;
+UPDATE c SET data = data || '{"lines": [5, 6]}' WHERE _id LIKE '%8';
+DROP INDEX stored_heads_id_idx;
+UPDATE c SET data = data || '{"lines": [6, 7]}' WHERE _id LIKE '%8';
+TABLE state;
+
 -- Whole partitions.
 TRUNCATE c_20240203;
 TABLE state;
@@ -104,10 +123,11 @@ ALTER TABLE IF EXISTS missing ATTACH PARTITION c_20240101 DEFAULT;
 ALTER TABLE IF EXISTS missing DETACH PARTITION c_20240101;
 SELECT pg_relation_filenode('stored_heads_20240101') = :before;
 
--- A complete refresh repairs rows and whole days that were put there by hand.
+-- A complete refresh repairs rows that were changed with triggers off.
+SET session_replication_role = replica;
 DELETE FROM stored_lines_20240101;
-CREATE TABLE stray PARTITION OF stored_heads FOR VALUES FROM ('2000-01-01') TO ('2000-01-02');
-INSERT INTO stray VALUES ('2000-01-01', 'stray', '{}');
+INSERT INTO stored_heads VALUES ('2024-01-01', 'stray', '{}');
+RESET session_replication_role;
 SELECT jsonlake.refresh('stored_lines', complete => true), jsonlake.refresh('stored_heads', complete => true);
 TABLE state;
 
@@ -126,6 +146,15 @@ TABLE state;
 UPDATE archive SET data = data || '{"day": "2024-01-31"}' WHERE _id LIKE '%8';
 SELECT tableoid::regclass, document_date, count(*) FROM stored_archived GROUP BY 1, 2 ORDER BY 2;
 SELECT count(*) FROM jsonlake.verify('archive');
+
+-- Without a key, documents may share an id, and even their rows.
+SELECT jsonlake.create_collection('loose', '$.day', primary_key => false);
+CREATE VIEW loose_lines AS SELECT _id, document_date, line FROM loose, jsonb_array_elements(data -> 'lines') line;
+SELECT jsonlake.materialize('loose_lines', 'stored_loose');
+INSERT INTO loose (data) SELECT documents(n, n) || '{"_id": "same", "day": "2024-01-01"}' FROM unnest('{1, 1, 2, 3}'::integer[]) n;
+DELETE FROM loose WHERE ctid = '(0,1)';
+UPDATE loose SET data = data || '{"lines": [1, 4]}' WHERE data @> '{"lines": [3]}';
+SELECT array_agg(line ORDER BY line) FROM stored_loose;
 
 -- The writer needs no rights on the views, and its settings do not reach them.
 CREATE ROLE regress_writer;

@@ -1,19 +1,16 @@
 #include "materialize/view_query.hpp"
 
 #include "collection/settings.hpp"
+#include "materialize/volatility.hpp"
 #include "pg/catalog.hpp"
 #include "pg/list.hpp"
 #include "pg/result_row.hpp"
 #include "pg/tree.hpp"
 
-#include <algorithm>
-#include <array>
-
 extern "C" {
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "catalog/pg_operator.h"
-#include "catalog/pg_proc.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
@@ -21,33 +18,78 @@ extern "C" {
 #include "rewrite/rewriteManip.h"
 #include "tcop/tcopprot.h"
 #include "utils/date.h"
-#include "utils/fmgroids.h"
 #include "utils/typcache.h"
 }
 
 namespace jsonlake::materialize {
 namespace {
 
-// A range table entry of some level of a query.
-struct Place {
-    Query *query = nullptr;
-    int index = 0;
-};
-
 bool is_table(const RangeTblEntry *entry) {
     return entry->rtekind == RTE_RELATION && entry->relkind != RELKIND_VIEW;
 }
 
-Place find_table(Query *query) {
-    for (int index = 1; index <= list_length(query->rtable); ++index) {
-        const RangeTblEntry *entry = rt_fetch(index, query->rtable);
-        if (is_table(entry))
-            return {query, index};
-        if (entry->rtekind == RTE_SUBQUERY)
-            if (const Place place = find_table(entry->subquery); place.query != nullptr)
-                return place;
+// Calls `visit` with a query and with all that are within it, the innermost first, and with how deep each lies.
+template <class Visit>
+void for_each_level(Node *node, const Visit &visit, Index depth = 0) {
+    check_stack_depth();
+    pg::any_child(node, [&](Node *child) {
+        for_each_level(child, visit, IsA(child, Query) ? depth + 1 : depth);
+        return false;
+    });
+    if (IsA(node, Query))
+        visit(castNode(Query, node), depth);
+}
+
+// Calls `visit` with the level and range table index of each table that a query reads.
+template <class Visit>
+void for_each_table(Query *query, const Visit &visit) {
+    for_each_level(pg::as_node(query), [&](Query *level, Index /*depth*/) {
+        for (int index = 1; index <= list_length(level->rtable); ++index)
+            if (is_table(rt_fetch(index, level->rtable)))
+                visit(level, index);
+    });
+}
+
+int count_tables(Query *query) {
+    int count = 0;
+    for_each_table(query, [&](Query * /*level*/, int /*index*/) { ++count; });
+    return count;
+}
+
+int count_tables(const RangeTblEntry *entry) {
+    return entry->rtekind == RTE_SUBQUERY ? count_tables(entry->subquery) : is_table(entry) ? 1 : 0;
+}
+
+// Turns the WITH queries that read a table into subqueries, so that only those need to be understood.
+void inline_with_queries(Query *query, Index /*depth*/) {
+    for (CommonTableExpr *with : pg::each<CommonTableExpr>(list_copy(query->cteList))) {
+        if (with->cterecursive || count_tables(castNode(Query, with->ctequery)) == 0)
+            continue;
+        query->cteList = list_delete_ptr(query->cteList, with);
+        for_each_level(pg::as_node(query), [&](Query *level, Index depth) {
+            for (RangeTblEntry *entry : pg::each<RangeTblEntry>(level->rtable)) {
+                if (entry->rtekind != RTE_CTE || entry->ctelevelsup != depth ||
+                    strcmp(entry->ctename, with->ctename) != 0)
+                    continue;
+                entry->rtekind = RTE_SUBQUERY;
+                entry->subquery = pg::copy_node(castNode(Query, with->ctequery));
+                IncrementVarSublevelsUp(pg::as_node(entry->subquery), static_cast<int>(depth), 1);
+            }
+        });
     }
-    return {};
+}
+
+bool is_union_all(Node *operation) {
+    if (IsA(operation, RangeTblRef))
+        return true;
+    const auto *step = castNode(SetOperationStmt, operation);
+    return step->op == SETOP_UNION && step->all && is_union_all(step->larg) && is_union_all(step->rarg);
+}
+
+// OFFSET 0 only keeps the planner from merging a subquery.
+bool skips_rows(Node *offset) {
+    Node *count = offset != nullptr ? eval_const_expressions(nullptr, offset) : nullptr;
+    return count != nullptr && !(IsA(count, Const) && castNode(Const, count)->constvalue == 0);
 }
 
 // The column of the table that an expression is a plain copy of, if any.
@@ -57,78 +99,22 @@ AttrNumber source_column(Query *query, Node *expression) {
     const Var *variable = castNode(Var, expression);
     if (variable->varlevelsup > 0 || variable->varattno <= 0)
         return InvalidAttrNumber;
-    const RangeTblEntry *entry = rt_fetch(variable->varno, query->rtable);
-    if (entry->rtekind == RTE_SUBQUERY)
+    const auto in_subquery = [&](const RangeTblEntry *entry) {
         return source_column(entry->subquery,
                              pg::as_node(get_tle_by_resno(entry->subquery->targetList, variable->varattno)->expr));
+    };
+    const RangeTblEntry *entry = rt_fetch(variable->varno, query->rtable);
+    if (entry->rtekind == RTE_SUBQUERY) {
+        const AttrNumber column = in_subquery(entry);
+        for (const RangeTblEntry *branch :
+             pg::each<RangeTblEntry>(query->setOperations != nullptr ? query->rtable : NIL))
+            if (branch != entry && branch->rtekind == RTE_SUBQUERY && in_subquery(branch) != column)
+                return InvalidAttrNumber;
+        return column;
+    }
     if (entry->rtekind == RTE_JOIN)
         return source_column(query, static_cast<Node *>(list_nth(entry->joinaliasvars, variable->varattno - 1)));
     return is_table(entry) ? variable->varattno : InvalidAttrNumber;
-}
-
-// These are only stable because of settings, which a refresh fixes.
-bool depends_only_on_settings(Oid function) {
-    constexpr auto names = std::to_array<std::string_view>({"array_to_string",
-                                                            "concat",
-                                                            "concat_ws",
-                                                            "date",
-                                                            "date_part",
-                                                            "date_trunc",
-                                                            "extract",
-                                                            "format",
-                                                            "json_build_array",
-                                                            "json_build_object",
-                                                            "jsonb_build_array",
-                                                            "jsonb_build_object",
-                                                            "jsonb_to_record",
-                                                            "jsonb_to_recordset",
-                                                            "jsonb_populate_record",
-                                                            "jsonb_populate_recordset",
-                                                            "length",
-                                                            "make_timestamptz",
-                                                            "time",
-                                                            "timestamp",
-                                                            "timestamptz",
-                                                            "to_char",
-                                                            "to_date",
-                                                            "to_json",
-                                                            "to_jsonb",
-                                                            "to_number",
-                                                            "to_timestamp"});
-    const std::string_view name = get_func_name(function);
-    if (function >= FirstNormalObjectId)
-        return pg::is_own_function(function, "jsonlake_json_table") ||
-               pg::is_own_function(function, "jsonlake_json_value_typed");
-    return std::ranges::find(names, name) != names.end() || name.ends_with("_tz");
-}
-
-bool may_change(Oid function) {
-    return func_volatile(function) != PROVOLATILE_IMMUTABLE && !depends_only_on_settings(function);
-}
-
-// Core's stable operators also depend only on the settings that a refresh fixes, but for those of text search.
-bool may_change_as_operator(Oid function) {
-    return function >= FirstNormalObjectId ? may_change(function)
-                                           : function == F_TS_MATCH_TT || function == F_TS_MATCH_TQ;
-}
-
-// The name of something in an expression whose value may change with time, or null.
-const char *find_changing(Node *node) {
-    if (IsA(node, SQLValueFunction))
-        return "a function such as CURRENT_DATE";
-    // The input and output functions of dates and the like are stable.
-    if (IsA(node, CoerceViaIO))
-        return nullptr;
-    struct Search {
-        bool (*test)(Oid);
-        Oid function;
-    } search{IsA(node, FuncExpr) ? may_change : may_change_as_operator, InvalidOid};
-    const auto check = [](Oid function, void *state) {
-        auto &own = *static_cast<Search *>(state);
-        own.function = function;
-        return own.test(function);
-    };
-    return check_functions_in_node(node, check, &search) ? psprintf("%s()", get_func_name(search.function)) : nullptr;
 }
 
 // Compaction changes the system columns, and ALTER TABLE the whole row, without any write that a refresh would follow.
@@ -178,9 +164,11 @@ ViewQuery ViewQuery::of(Oid view) {
         ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("\"%s\" is not a view", get_rel_name(view)));
     auto *statement = linitial_node(RawStmt, pg_parse_query(sql));
     result.query_ = linitial_node(Query, pg_analyze_and_rewrite_fixedparams(statement, sql, nullptr, 0, nullptr));
-    result.inspect(result.query_);
+    for_each_level(pg::as_node(result.query_), [&](Query *level, Index /*depth*/) { result.inspect_sources(level); });
     if (!OidIsValid(result.collection_))
         result.refuse("It reads no collection.");
+    for_each_level(pg::as_node(result.query_), inline_with_queries);
+    result.inspect(result.query_);
 
     Relation collection = table_open(result.collection_, NoLock);
     const collection::Settings *settings = collection::settings_of(collection);
@@ -202,32 +190,47 @@ void ViewQuery::refuse(const char *reason) const {
     pg_unreachable();
 }
 
-void ViewQuery::inspect(Query *query) {
-    check_stack_depth();
-    if (query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL || query->havingQual != nullptr)
-        refuse("It groups or aggregates rows.");
-    if (query->hasWindowFuncs || query->distinctClause != NIL || query->limitCount != nullptr ||
-        query->limitOffset != nullptr)
-        refuse("It has a window function, DISTINCT, LIMIT or OFFSET.");
-    if (query->setOperations != nullptr || query->cteList != NIL || query->hasSubLinks || query->rowMarks != NIL)
-        refuse("It has a set operation, WITH, FOR UPDATE or a subquery outside FROM.");
-
-    for (RangeTblEntry *entry : pg::each<RangeTblEntry>(query->rtable)) {
+void ViewQuery::inspect_sources(const Query *level) {
+    if (level->rowMarks != NIL)
+        refuse("It locks rows.");
+    for (const RangeTblEntry *entry : pg::each<RangeTblEntry>(level->rtable)) {
         if (entry->relkind == RELKIND_VIEW)
             views_ = list_append_unique_oid(views_, entry->relid);
-        if (entry->rtekind == RTE_SUBQUERY)
-            inspect(entry->subquery);
         if (!is_table(entry))
             continue;
-        if (OidIsValid(std::exchange(collection_, entry->relid)))
-            refuse("It reads more than one table, or one table twice.");
+        if (OidIsValid(collection_) && collection_ != entry->relid)
+            refuse("It reads more than one table.");
+        collection_ = entry->relid;
         if (entry->tablesample != nullptr || !entry->inh || entry->securityQuals != NIL)
             refuse("It reads its table with TABLESAMPLE or ONLY, or under row security.");
     }
+}
+
+// Only the levels that the collection's rows pass through. Others see one document at a time, and may do anything.
+void ViewQuery::inspect(Query *query) const {
+    if (query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL || query->havingQual != nullptr)
+        refuse("It groups or aggregates the collection's rows.");
+    if (query->hasWindowFuncs || query->distinctClause != NIL || query->limitCount != nullptr ||
+        skips_rows(query->limitOffset))
+        refuse("It applies a window function, DISTINCT, LIMIT or OFFSET to the collection's rows.");
+    if (query->setOperations != nullptr && !is_union_all(query->setOperations))
+        refuse("It has a set operation other than UNION ALL.");
+
+    int tables = 0;
+    for (const RangeTblEntry *entry : pg::each<RangeTblEntry>(query->rtable)) {
+        const int own_tables = count_tables(entry);
+        if (own_tables > 0 && tables > 0 && query->setOperations == nullptr)
+            refuse("It joins the collection to itself.");
+        if (own_tables > 0 && entry->rtekind == RTE_SUBQUERY)
+            inspect(entry->subquery);
+        tables += own_tables;
+    }
+    if (tables != count_tables(query))
+        refuse("It reads the collection in a subquery outside FROM, or recursively.");
     inspect_joins(query, pg::as_node(query->jointree), false);
 }
 
-void ViewQuery::inspect_joins(Query *query, Node *join_tree, bool is_nullable) {
+void ViewQuery::inspect_joins(Query *query, Node *join_tree, bool is_nullable) const {
     if (IsA(join_tree, FromExpr)) {
         for (Node *item : pg::each<Node>(castNode(FromExpr, join_tree)->fromlist))
             inspect_joins(query, item, is_nullable);
@@ -235,10 +238,8 @@ void ViewQuery::inspect_joins(Query *query, Node *join_tree, bool is_nullable) {
         const JoinExpr *join = castNode(JoinExpr, join_tree);
         inspect_joins(query, join->larg, is_nullable || join->jointype == JOIN_RIGHT || join->jointype == JOIN_FULL);
         inspect_joins(query, join->rarg, is_nullable || join->jointype == JOIN_LEFT || join->jointype == JOIN_FULL);
-    } else if (is_nullable) {
-        const RangeTblEntry *entry = rt_fetch(castNode(RangeTblRef, join_tree)->rtindex, query->rtable);
-        if (is_table(entry) || (entry->rtekind == RTE_SUBQUERY && find_table(entry->subquery).query != nullptr))
-            refuse("Its table is on the nullable side of an outer join.");
+    } else if (is_nullable && count_tables(rt_fetch(castNode(RangeTblRef, join_tree)->rtindex, query->rtable)) > 0) {
+        refuse("Its table is on the nullable side of an outer join.");
     }
 }
 
@@ -251,12 +252,12 @@ AttrNumber ViewQuery::find_output(AttrNumber collection_column) const {
 }
 
 void ViewQuery::require_repeatable() const {
-    const char *changing = nullptr;
-    pg::any_node(pg::as_node(query_), [&](Node *node) { return (changing = find_changing(node)) != nullptr; });
-    if (changing != nullptr)
+    if (const char *changing = find_changing(pg::as_node(query_)))
         refuse(psprintf("It calls %s, which is not immutable.", changing));
-    if (const auto [level, index] = find_table(query_); reads_unnamed_columns(pg::as_node(level), index, 0))
-        refuse("It reads a system column or the whole row of the collection.");
+    for_each_table(query_, [this](Query *level, int index) {
+        if (reads_unnamed_columns(pg::as_node(level), index, 0))
+            refuse("It reads a system column or the whole row of the collection.");
+    });
     // Other sessions write to the collection too.
     if (get_rel_persistence(view_) == RELPERSISTENCE_TEMP)
         refuse("It is temporary.");
@@ -264,11 +265,12 @@ void ViewQuery::require_repeatable() const {
 
 Query *ViewQuery::restricted_to(collection::DayRange days, Datum tids) const {
     Query *query = pg::copy_node(query_);
-    const auto [level, index] = find_table(query);
-    Var *day = makeVar(index, collection_day_column_, DATEOID, -1, InvalidOid, 0);
-    AddQual(level, compare_day(day, BTGreaterEqualStrategyNumber, days.first));
-    AddQual(level, compare_day(day, BTLessStrategyNumber, days.end));
-    AddQual(level, is_at_any(index, tids));
+    for_each_table(query, [&](Query *level, int index) {
+        Var *day = makeVar(index, collection_day_column_, DATEOID, -1, InvalidOid, 0);
+        AddQual(level, compare_day(day, BTGreaterEqualStrategyNumber, days.first));
+        AddQual(level, compare_day(day, BTLessStrategyNumber, days.end));
+        AddQual(level, is_at_any(index, tids));
+    });
     return query;
 }
 

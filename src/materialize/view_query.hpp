@@ -35,8 +35,9 @@ private:
     explicit ViewQuery(Oid view) : view_(view) {}
 
     [[noreturn]] void refuse(const char *reason) const;
-    void inspect(Query *query);
-    void inspect_joins(Query *query, Node *join_tree, bool is_nullable);
+    void inspect_sources(const Query *level);
+    void inspect(Query *query) const;
+    void inspect_joins(Query *query, Node *join_tree, bool is_nullable) const;
     AttrNumber find_output(AttrNumber collection_column) const;
 
     Oid view_;

@@ -1,12 +1,12 @@
 #include "materialize/view_writer.hpp"
 
 #include "materialize/statistics.hpp"
+#include "materialize/volatility.hpp"
 #include "pg/catalog.hpp"
 #include "pg/memory.hpp"
 #include "pg/scratch_context.hpp"
 #include "pg/sql.hpp"
 
-#include <array>
 #include <new>
 
 extern "C" {
@@ -16,32 +16,6 @@ extern "C" {
 
 namespace jsonlake::materialize {
 namespace {
-
-// The rows must not depend on who wrote the documents.
-void fix_settings() {
-    constexpr auto settings = std::to_array<std::pair<const char *, const char *>>({
-        {"TimeZone", "UTC"},
-        {"timezone_abbreviations", "Default"},
-        {"DateStyle", "ISO, MDY"},
-        {"IntervalStyle", "postgres"},
-        {"extra_float_digits", "1"},
-        {"bytea_output", "hex"},
-        {"array_nulls", "on"},
-        {"quote_all_identifiers", "off"},
-        {"xmlbinary", "base64"},
-        {"xmloption", "content"},
-        {"lc_monetary", "C"},
-        {"lc_numeric", "C"},
-        {"lc_time", "C"},
-        {"jit", "off"},
-        {"row_security", "on"},
-        {"session_replication_role", "origin"},
-        {"jsonlake.column_scan", "on"},
-    });
-    for (const auto &[name, value] : settings)
-        if (strcmp(GetConfigOption(name, false, false), value) != 0)
-            pg::set_locally(name, value);
-}
 
 bool have_same_columns(TupleDesc a, TupleDesc b) {
     if (a->natts != b->natts)

@@ -1,0 +1,14 @@
+// Makes a view's expressions give the same values at any time, whoever writes the documents.
+#pragma once
+
+#include "pg/postgres.hpp"
+
+namespace jsonlake::materialize {
+
+// The name of something in a query or expression whose value may change even under fix_settings, or null.
+const char *find_changing(Node *expression);
+
+// Until the end of the enclosing pg::run_as. jsonlake.verify has the same list.
+void fix_settings();
+
+} // namespace jsonlake::materialize
