@@ -41,7 +41,7 @@ SELECT s -> 'Paths' AS paths, s -> 'Group Key' AS keys, s -> 'Aggregates' AS agg
 FROM scan_of(plan('SELECT item, sum(price), count(DISTINCT city) FROM sale_lines GROUP BY 1')) s;
 SELECT scan_of(plan('SELECT _id FROM sale_lines ORDER BY price DESC LIMIT 3')) -> 'Top Rows By' AS top_rows_by;
 SELECT scan -> 'Top Groups By' AS top_groups_by, scan -> 'Actual Rows' <= '5' AS are_few
-FROM scan_of(plan('SELECT _id FROM sale_lines GROUP BY 1 ORDER BY sum(price) DESC FETCH FIRST 3 ROWS ONLY')) scan;
+FROM scan_of(plan($$SELECT _id FROM sales GROUP BY 1 ORDER BY sum((data ->> 'n')::int) DESC LIMIT 3$$, 'ANALYZE')) scan;
 
 -- An expression without a kernel is named, and still reads only its paths.
 EXPLAIN (COSTS OFF) SELECT _id FROM sales WHERE reverse(data ->> 'code') = 'a';

@@ -23,6 +23,22 @@ def load_again(system: Jsonlake, day: Day, days_later: int) -> None:
     system.load(later, flat=False)
 
 
+def add_plain_days(system: Jsonlake, day: Day, days: range) -> None:
+    """A partitioned heap table with one toasted row a day shows what PostgreSQL itself needs for so many tables."""
+    system.execute("""CREATE TABLE IF NOT EXISTS plain (_id text, day date, data text, PRIMARY KEY (day, _id))
+                      PARTITION BY RANGE (day); ALTER TABLE plain ALTER data SET STORAGE EXTERNAL""")
+    for days_later in days:
+        date = f"DATE '{day.date}' + {days_later}"
+        system.execute(f"""CREATE TABLE plain_{days_later} PARTITION OF plain FOR VALUES FROM ({date}) TO ({date} + 1);
+                           INSERT INTO plain VALUES ('', {date}, repeat('x', 10000))""")
+
+
+def first_peak(system: Jsonlake, query: str) -> float:
+    """In a new backend, which holds none of the loads' memory and has cached no table."""
+    system.reconnect()
+    return peak_megabytes(system.pid, partial(system.execute, query))
+
+
 def check(figure: Figure, one_day: Figure, days: int) -> Figure:
     """No peer runs these queries, but equal days must give a multiple of one day's result."""
     expected = [(product, lines * days, amount * days) for product, lines, amount in one_day.result]
@@ -34,6 +50,7 @@ def check(figure: Figure, one_day: Figure, days: int) -> Figure:
 def history(system: Jsonlake, day: Day, repeats: int) -> Iterator[Figure]:
     runs = repeats * RUNS_PER_REPEAT
     system.hold(day)
+    add_plain_days(system, day, range(1))
     system.reconnect()
     one_day = time_query("one day of 1", system, QUERIES["one_day"], runs)
     yield one_day
@@ -41,13 +58,14 @@ def history(system: Jsonlake, day: Day, repeats: int) -> Iterator[Figure]:
     for loaded, days in zip((1, *DAY_COUNTS), DAY_COUNTS, strict=False):
         for days_later in range(loaded, days):
             load_again(system, day, days_later)
+        add_plain_days(system, day, range(loaded, days))
         system.settle()
-        # A new backend holds none of the loads' memory.
-        system.reconnect()
-        peak = peak_megabytes(system.pid, partial(system.execute, QUERIES["all_days"]))
+        plain_peak = first_peak(system, "SELECT _id, count(*), sum(length(data)) FROM plain GROUP BY 1 ORDER BY 3")
+        peak = first_peak(system, QUERIES["all_days"])
         all_days = check(time_query(f"all {days} days", system, QUERIES["all_days"], runs), one_day, days)
         yield all_days
         yield Figure(f"all {days} days, for each day", all_days.value / days, "ms")
         yield Figure(f"all {days} days, peak memory", peak, "MB")
+        yield Figure(f"all {days} days, peak memory with one heap row a day", plain_peak, "MB")
 
     yield check(time_query(f"one day of {DAY_COUNTS[-1]}", system, QUERIES["one_day"], runs), one_day, 1)

@@ -60,4 +60,4 @@ def peak_megabytes(pid: int, action: Callable[[], object]) -> float:
             time.sleep(MEMORY_SAMPLE_SECONDS)
             peak = max(peak, private_megabytes(pid))
         running.result()
-    return peak
+    return max(peak, private_megabytes(pid))

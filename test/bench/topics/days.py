@@ -17,7 +17,7 @@ def flat_target(value: float | None, peer: str, row: str = "flat tables, geometr
 
 
 def growth_target(row: str) -> Target:
-    """About the same as with fewer days."""
+    """About the same as another row, which has less data."""
     return Target(1 / 1.25, "jsonlake", row, f'"{row}"')
 
 
@@ -60,7 +60,10 @@ EVENT_TARGETS = {
 HISTORY_TARGETS = {
     "one day of 91": [growth_target("one day of 1")],
     "all 91 days, for each day": [growth_target("all 10 days, for each day")],
-    "all 91 days, peak memory": [growth_target("all 10 days, peak memory")],
+    "all 91 days, peak memory": [
+        growth_target("all 91 days, peak memory with one heap row a day"),
+        Target(None, "jsonlake", "all 10 days, peak memory", "10 days"),
+    ],
 }
 
 
