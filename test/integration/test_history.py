@@ -1,0 +1,107 @@
+"""last_value_ignore_nulls and history views agree with slow, plain statements of what they mean."""
+
+import random
+
+import pytest
+from loading import column
+
+FRAMES = [
+    "",
+    "ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING",
+    "ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING",
+    "ROWS BETWEEN 1 FOLLOWING AND 3 FOLLOWING",
+    "ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING",
+    "RANGE BETWEEN 9 PRECEDING AND 2 PRECEDING",
+    "GROUPS BETWEEN 3 PRECEDING AND CURRENT ROW EXCLUDE CURRENT ROW",
+]
+
+
+@pytest.mark.parametrize("value", ["n", "repeat(n::text, n)"])
+def test_last_value_in_every_frame(db, value):
+    db.execute(f"""CREATE TABLE t AS
+                   SELECT n, CASE WHEN hashint4(n) % 3 = 0 THEN {value} END AS v FROM generate_series(1, 400) n""")
+    for frame in FRAMES:
+        pairs = db.execute(
+            f"""SELECT jsonlake.last_value_ignore_nulls(v) OVER w, array_agg(v) OVER w
+                FROM t WINDOW w AS (PARTITION BY n % 3 ORDER BY n {frame})"""
+        )
+        for last, values in pairs:
+            assert last == next((v for v in reversed(values or []) if v is not None), None)
+
+
+SOURCES = """
+    CREATE TABLE names (region text, id integer, effective_date date, name text, score numeric(5,1));
+    CREATE TABLE plans (id bigint, region varchar(5), effective_date date, plan varchar(9));
+    CREATE TABLE tag_rows (region text, id integer, effective_date date, tags text[]);
+    CREATE VIEW tags AS SELECT * FROM tag_rows;
+"""
+VALUES = {"names": lambda r: [r.choice([None, "a", "b" * 3000]), r.choice([None, r.randrange(50)])]}
+VALUES |= {"plans": lambda r: [r.choice([None, "free", "paid"])], "tags": lambda r: [r.choice([None, "{}", "{x,y}"])]}
+ATTRIBUTES = {"names": "name, score", "plans": "plan", "tags": "tags"}
+
+IN_FORCE = "SELECT {0}, true AS found FROM {1} s WHERE (s.region, s.id) = (d.region, d.id) AND s.effective_date <= d.day ORDER BY s.effective_date DESC LIMIT 1"
+PLAIN = f"""
+    SELECT d.region, d.id, d.day, lead(d.day) OVER (PARTITION BY d.region, d.id ORDER BY d.day), name, score,
+           CASE WHEN plans.found THEN plan ELSE 'trial' END, CASE WHEN tags.found THEN tags ELSE '{{new}}' END
+    FROM ({" UNION ".join(f"SELECT region, id, effective_date FROM {source}" for source in ATTRIBUTES)}) d(region, id, day)
+    {" ".join(f"LEFT JOIN LATERAL ({IN_FORCE.format(a, source)}) {source} ON true" for source, a in ATTRIBUTES.items())}
+    ORDER BY 1, 2, 3
+"""
+
+
+def create_history(db, name, arguments=""):
+    db.execute(f"""SELECT jsonlake.create_history_view('{name}', 'region, id', '{{names, plans, tags}}',
+                                                       defaults => '{{"plan": "trial", "tags": ["new"]}}' {arguments})""")
+
+
+def rows(db, view):
+    return db.execute(f"SELECT * FROM {view} ORDER BY 1, 2, 3").fetchall()
+
+
+@pytest.fixture
+def sources(db):
+    generator = random.Random(1)
+    db.execute(SOURCES)
+    places = [(region, key, f"2024-01-{day:02}") for region in "ab" for key in range(20) for day in range(1, 21)]
+    for source, attributes in ATTRIBUTES.items():
+        marks = ", ".join(["%s"] * (4 + attributes.count(",")))
+        db.cursor().executemany(
+            f"INSERT INTO {source} (region, id, effective_date, {attributes}) VALUES ({marks})",
+            [(*place, *VALUES[source](generator)) for place in generator.sample(places, 120)],
+        )
+
+
+def test_random_sources(db, sources):
+    create_history(db, "history")
+    assert rows(db, "history") == db.execute(PLAIN).fetchall()
+
+
+@pytest.mark.parametrize("keeps_old_rows", [False, True])
+def test_history_goes_on_from_an_existing_one(db, sources, keeps_old_rows):
+    expected = db.execute(PLAIN).fetchall()
+    create_history(db, "history")
+    db.execute("""CREATE TABLE past AS SELECT * FROM history WHERE valid_from < '2024-01-10';
+                  UPDATE past SET valid_to = NULL WHERE valid_to >= '2024-01-10'""")
+    for source in () if keeps_old_rows else ATTRIBUTES:
+        db.execute(f"DELETE FROM {source} WHERE effective_date < '2024-01-10'")
+    create_history(db, "continued", ", history => 'past'")
+    assert rows(db, "continued") == expected
+
+
+def test_filter_on_the_key_reaches_the_sources(db, sources):
+    create_history(db, "history")
+    plan = column(db, "EXPLAIN SELECT * FROM history WHERE id IN (3, 4) AND region = 'a'")
+    filters = [plan[number + 1] for number, line in enumerate(plan) if "Seq Scan" in line]
+    assert len(filters) == len(ATTRIBUTES)
+    assert all("{3,4}" in line and "'a'" in line for line in filters)
+
+
+def test_history_survives_a_dump_and_renames(db, sources, cluster, connect):
+    create_history(db, "history")
+    expected = rows(db, "history")
+    db.execute("ALTER TABLE names RENAME TO renamed; ALTER TABLE renamed RENAME score TO points")
+    dump = cluster.folder / f"{db.info.dbname}.dump"
+    cluster.run("pg_dump", "--format=custom", f"--file={dump}", db.info.dbname)
+    db.execute("DROP TABLE renamed, plans, tag_rows CASCADE")
+    cluster.run("pg_restore", "--schema=public", f"--dbname={db.info.dbname}", dump)
+    assert rows(connect(), "history") == expected
