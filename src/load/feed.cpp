@@ -99,9 +99,11 @@ void Feed::read_files(const Deliver &deliver) {
 
 void Feed::read_file(objectstore::Store &store, size_t index, const Deliver &deliver) {
     File &file = files_[index];
-    const auto text = open_text(store, file, source_.text, bytes_);
+    Turnstile::Pass window_pass;
+    const auto text = open_text(store, file, source_.text, bytes_,
+                                [&] { window_pass = turnstile_.take_pass(index, Turnstile::Privilege::LargeWindow); });
     ChunkReader reader(file, *text, splitting_, [&](size_t bytes) {
-        return bytes > large_chunk_bytes_ ? turnstile_.take_pass(index) : nullptr;
+        return bytes > large_chunk_bytes_ ? turnstile_.take_pass(index, Turnstile::Privilege::LargeChunk) : nullptr;
     });
     while (!reader.at_end()) {
         objectstore::throw_if_stopped(threads_.stop_token());

@@ -39,11 +39,13 @@ private:
 
 class BoundedDecompressor final : public Reader {
 public:
-    BoundedDecompressor(std::unique_ptr<Reader> stored, const std::string &name, uint64_t max_ratio, ByteCounts &counts)
+    BoundedDecompressor(std::unique_ptr<Reader> stored, const std::string &name, uint64_t max_ratio, ByteCounts &counts,
+                        std::function<void()> before_large_window)
         : name_(name), max_ratio_(max_ratio),
-          text_(objectstore::decompress(
-                    std::make_unique<CountingReader>(std::move(stored), stored_bytes_, counts.stored), name),
-                text_bytes_, counts.decompressed) {}
+          text_(
+              objectstore::decompress(std::make_unique<CountingReader>(std::move(stored), stored_bytes_, counts.stored),
+                                      name, std::move(before_large_window)),
+              text_bytes_, counts.decompressed) {}
 
     size_t read(std::span<char> into) override {
         if (max_ratio_ > 0 && text_bytes_ > unchecked_bytes && text_bytes_ / max_ratio_ > stored_bytes_)
@@ -144,10 +146,11 @@ void require_encoding(const std::string &encoding) {
     open_converter(encoding);
 }
 
-std::unique_ptr<Reader> open_text(objectstore::Store &store, File &file, const TextOptions &options,
-                                  ByteCounts &counts) {
-    std::unique_ptr<Reader> text = std::make_unique<BoundedDecompressor>(
-        store.open_stored(file.object), file.object.name, options.max_compression_ratio, counts);
+std::unique_ptr<Reader> open_text(objectstore::Store &store, File &file, const TextOptions &options, ByteCounts &counts,
+                                  std::function<void()> before_large_window) {
+    std::unique_ptr<Reader> text =
+        std::make_unique<BoundedDecompressor>(store.open_stored(file.object), file.object.name,
+                                              options.max_compression_ratio, counts, std::move(before_large_window));
     if (file.object.version.empty())
         text = std::make_unique<HashingReader>(std::move(text), file.content_hash);
     if (options.encoding)

@@ -4,6 +4,7 @@
 #include "load/file.hpp"
 
 #include <atomic>
+#include <functional>
 
 namespace jsonlake::load {
 
@@ -22,8 +23,8 @@ struct ByteCounts {
 void require_encoding(const std::string &encoding);
 
 // Sets the file's content_hash on reaching its end. Text that is not in the encoding is thrown as
-// character_not_in_repertoire, once all before it has been read.
+// character_not_in_repertoire, once all before it has been read. The last argument is for decompress().
 std::unique_ptr<objectstore::Reader> open_text(objectstore::Store &store, File &file, const TextOptions &options,
-                                               ByteCounts &counts);
+                                               ByteCounts &counts, std::function<void()> before_large_window);
 
 } // namespace jsonlake::load

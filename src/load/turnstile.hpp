@@ -3,6 +3,7 @@
 
 #include "objectstore/errors.hpp"
 
+#include <array>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -11,6 +12,8 @@ namespace jsonlake::load {
 
 class Turnstile {
 public:
+    // What takes so much memory that there is only one pass for it.
+    enum class Privilege : uint8_t { LargeWindow, LargeChunk };
     using Pass = std::shared_ptr<void>;
 
     // Unless `is_ordered`, it is every file's turn at once. A stop ends each wait with an exception.
@@ -27,11 +30,12 @@ public:
             change([&] { ++turn_; });
     }
 
-    // There is only one, which is given back when its last copy goes.
-    Pass take_pass(size_t file) {
+    // It is given back when its last copy goes.
+    Pass take_pass(size_t file, Privilege privilege) {
+        bool &is_out = is_pass_out_[static_cast<size_t>(privilege)];
         await_turn(file);
-        await([&] { return !std::exchange(is_pass_out_, true); });
-        return {this, [this](void * /*pass*/) { change([&] { is_pass_out_ = false; }); }};
+        await([&] { return !std::exchange(is_out, true); });
+        return {this, [this, &is_out](void * /*pass*/) { change([&] { is_out = false; }); }};
     }
 
 private:
@@ -54,7 +58,7 @@ private:
     std::mutex mutex_;
     std::condition_variable_any changed_;
     size_t turn_ = 0;
-    bool is_pass_out_ = false;
+    std::array<bool, 2> is_pass_out_{};
 };
 
 } // namespace jsonlake::load

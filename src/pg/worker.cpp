@@ -140,6 +140,8 @@ bool run_in_worker(Task task, std::string_view argument) {
         // Unlike a wait on the latch, this one is seen by the deadlock detector.
         if (TransactionIdIsValid(transaction))
             XactLockTableWait(transaction, nullptr, nullptr, XLTW_None);
+        // The lock on its transaction is not the last that it gives up.
+        WaitForBackgroundWorkerShutdown(handle);
         cancel_on_dsm_detach(segment, stop_worker, PointerGetDatum(handle));
     }
     dsm_detach(segment);
