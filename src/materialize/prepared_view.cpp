@@ -2,10 +2,12 @@
 
 #include "pg/list.hpp"
 #include "pg/memory.hpp"
-#include "scan/pipeline.hpp"
 
 extern "C" {
+#include "access/sysattr.h"
+#include "catalog/pg_operator.h"
 #include "executor/executor.h"
+#include "parser/parsetree.h"
 #include "tcop/tcopprot.h"
 #include "utils/snapmgr.h"
 }
@@ -20,11 +22,19 @@ MemoryContext views_context = nullptr;
 std::map<Oid, PreparedView *> views; // by table
 
 // The constant that tells a column scan which rows to read. Other plans suit only as many rows as they were made for.
-Const *find_listed_rows(const Plan *plan) {
+Const *find_listed_rows(Plan *plan) {
     for (; plan != nullptr; plan = plan->lefttree) {
-        for (Node *condition : pg::each<Node>(IsA(plan, CustomScan) ? plan->qual : NIL))
-            if (scan::listed_rows(condition) != 0)
-                return lsecond_node(Const, castNode(ScalarArrayOpExpr, condition)->args);
+        for (Node *condition : pg::each<Node>(IsA(plan, CustomScan) ? plan->qual : NIL)) {
+            const auto *test = IsA(condition, ScalarArrayOpExpr) ? castNode(ScalarArrayOpExpr, condition) : nullptr;
+            if (test == nullptr || test->opno != TIDEqualOperator || !IsA(linitial(test->args), Var) ||
+                !IsA(lsecond(test->args), Const))
+                continue;
+            Expr *column = get_tle_by_resno(castNode(CustomScan, plan)->custom_scan_tlist,
+                                            linitial_node(Var, test->args)->varattno)
+                               ->expr;
+            if (IsA(column, Var) && castNode(Var, column)->varattno == SelfItemPointerAttributeNumber)
+                return lsecond_node(Const, test->args);
+        }
     }
     return nullptr;
 }

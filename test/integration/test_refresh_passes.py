@@ -1,66 +1,64 @@
-"""How much work a refresh does, by counts of buffers and plans."""
+"""How much work a refresh does, by counts of chunks, pages and plans."""
 
 import pytest
 
-from harness import workload
-from harness.documents import total, value
+from harness import documents
+from harness.documents import FIRST_PARTITION, insertion, problems, total, value
 
-# Segments are in the TOAST tables, and a block is fetched each time that it is decoded.
-SEGMENT_PAGES_FETCHED = """
-    SELECT sum(pg_stat_get_xact_blocks_fetched(reltoastrelid))::bigint
-    FROM pg_partition_tree('invoice_collection') JOIN pg_class ON oid = relid WHERE isleaf"""
+NUMBERS = range(30000)
 
-# The planner folds this call, so that it reports each planning.
-REPORTING_VIEW = """
+# A block's chunks are fetched from the TOAST table each time that it is decoded.
+CHUNKS_FETCHED = f"""SELECT pg_stat_get_xact_tuples_fetched(indexrelid) FROM pg_index
+                     JOIN pg_class ON indrelid = reltoastrelid WHERE relname = '{FIRST_PARTITION}'"""
+
+# The planner folds the call, and so reports each planning.
+VIEW = """
     CREATE FUNCTION planned() RETURNS boolean LANGUAGE plpgsql IMMUTABLE
     AS $$ BEGIN RAISE NOTICE 'planned'; RETURN true; END $$;
-    CREATE VIEW reporting AS SELECT * FROM invoice_line_view WHERE planned();
-    CREATE TABLE source AS SELECT data FROM invoice_collection;
-    TRUNCATE invoice_collection;
-    SET jsonlake.load_memory = '1MB'"""
+    CREATE VIEW everything AS SELECT _id, document_date, data ->> 'text' AS text, data -> 'n' AS n, price
+    FROM docs, jsonlake.json_table(data, '$.lines[*]') AS t(price numeric) WHERE planned()"""
 
 
 @pytest.mark.parametrize("write", ["load", "insert", "update"])
-def test_views_share_one_pass_and_are_planned_once(db, generate, write):
-    day = generate("small", percent=3)
-    workload.create_model(db, day)
-    workload.load(db, day)
-    db.execute(REPORTING_VIEW)
-    insert = "INSERT INTO invoice_collection (data) TABLE source"
-    if write == "update":
-        db.execute(insert)
+def test_views_share_one_pass_and_are_planned_once(db, folder, write):
+    documents.create(db)
+    db.execute(f"{VIEW}; SET jsonlake.load_memory = '1MB'; SET jsonlake.load_threads = 1")
+    db.execute(insertion(NUMBERS))
+    db.execute(f"COPY (SELECT data FROM docs) TO '{folder}/docs.json'")
+    if write != "update":
+        db.execute("TRUNCATE docs")
+    statement = {
+        "load": f"SELECT jsonlake.load('docs', '{folder}/docs.json')",
+        "insert": insertion(NUMBERS),
+        "update": "UPDATE docs SET data = data || '{\"n\": 0}' WHERE _id NOT LIKE '%0'",
+    }[write]
     plans = []
     db.add_notice_handler(plans.append)
 
-    def measure(views):
+    def count_chunks(views):
         with db.transaction(force_rollback=True):
             for number in range(views):
-                db.execute(f"SELECT jsonlake.materialize('reporting', 'stored_{number}')")
-            old_pages = value(db, SEGMENT_PAGES_FETCHED)
+                db.execute(f"SELECT jsonlake.materialize('everything', 'stored_{number}')")
+            before = value(db, CHUNKS_FETCHED)
             plans.clear()
-            if write == "load":
-                workload.load(db, generate("small", percent=3, seed=2))
-            else:
-                db.execute(insert if write == "insert" else "UPDATE invoice_collection SET data = data - 'x'")
-            pages = value(db, SEGMENT_PAGES_FETCHED) - old_pages
-            assert total(db, "segments") > 5
-            assert value(db, "SELECT count(*) FROM stored_0") > 0
-            return pages, len(plans)
+            db.execute(statement)
+            assert len(plans) <= views
+            chunks = value(db, CHUNKS_FETCHED) - before
+            assert total(db, "segments") > 1
+            assert value(db, "SELECT count(*) FROM stored_0") == 2 * len(NUMBERS)
+            return chunks
 
-    (pages_for_one, plans_for_one), (pages_for_three, plans_for_three) = measure(1), measure(3)
-    assert pages_for_three == pytest.approx(pages_for_one, rel=0.02)
-    assert plans_for_three == 3 * plans_for_one <= 6
+    # The planner's samples make the difference.
+    assert 100 < count_chunks(3) < 1.1 * count_chunks(1)
 
 
-def test_an_update_reads_few_pages_of_a_view(db, generate):
-    day = generate("small")
-    workload.create_model(db, day, materialized=True)
-    workload.load(db, day)
-    partition = f"invoice_line_mview_{day.date:%Y%m%d}"
+def test_an_update_reads_few_pages_of_a_view(db):
+    documents.create(db, materialized=True)
+    db.execute(insertion(NUMBERS))
+    partition = "stored_lines_20240101"
     fetched = f"SELECT pg_stat_get_xact_blocks_fetched('{partition}'::regclass)"
-    key = value(db, f"SELECT record_id FROM {partition} GROUP BY 1 HAVING count(*) < 10 ORDER BY 1 LIMIT 1")
     with db.transaction():
         before = value(db, fetched)
-        db.execute("UPDATE invoice_collection SET data = data #- '{document_body,lines,0}' WHERE _id = %s", [key])
-        assert value(db, fetched) - before < 50 < value(db, f"SELECT pg_relation_size('{partition}') / 8192 / 10")
-    assert db.execute("SELECT * FROM jsonlake.verify('invoice_collection')").fetchall() == []
+        db.execute("UPDATE docs SET data = jsonb_set(data, '{lines,0,price}', '0') WHERE _id = 'id7'")
+        assert value(db, fetched) - before < 20 < value(db, f"SELECT pg_relation_size('{partition}') / 8192 / 10")
+    assert problems(db) == []
