@@ -25,20 +25,6 @@ std::string redact(std::string_view text) {
     return redacted;
 }
 
-// Null if `text` is null or holds no secret, or if memory has run out: a message is being reported, so this cannot
-// fail.
-char *redacted_copy(const char *text) noexcept {
-    try {
-        const std::string redacted = text != nullptr ? redact(text) : "";
-        if (text == nullptr || redacted == text)
-            return nullptr;
-        void *copy = palloc_extended(redacted.size() + 1, MCXT_ALLOC_NO_OOM | MCXT_ALLOC_HUGE);
-        return copy != nullptr ? static_cast<char *>(memcpy(copy, redacted.c_str(), redacted.size() + 1)) : nullptr;
-    } catch (const std::bad_alloc &) {
-        return nullptr;
-    }
-}
-
 // As in the server's own order of levels for the log, where LOG comes after ERROR.
 bool logs_statement(const ErrorData &report) {
     const auto rank = [](int level) { return level == LOG || level == LOG_SERVER_ONLY ? 2 * ERROR + 1 : 2 * level; };
@@ -72,6 +58,18 @@ Datum redact_text(FunctionCallInfo fcinfo) {
 
 void initialize() {
     next_log_hook = pg::install_hook(emit_log_hook, mask_log);
+}
+
+char *redacted_copy(const char *text) noexcept {
+    try {
+        const std::string redacted = text != nullptr ? redact(text) : "";
+        if (text == nullptr || redacted == text)
+            return nullptr;
+        void *copy = palloc_extended(redacted.size() + 1, MCXT_ALLOC_NO_OOM | MCXT_ALLOC_HUGE);
+        return copy != nullptr ? static_cast<char *>(memcpy(copy, redacted.c_str(), redacted.size() + 1)) : nullptr;
+    } catch (const std::bad_alloc &) {
+        return nullptr;
+    }
 }
 
 void mask_activity() {

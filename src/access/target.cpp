@@ -191,9 +191,4 @@ Target authorize_write(const TargetArguments &arguments) {
     return authorize(arguments, writing);
 }
 
-Credential authorize_read(const Location &location, const char *server_name) {
-    mask_activity();
-    return find_credential(location, server_name, reading);
-}
-
 } // namespace jsonlake::access

@@ -23,6 +23,4 @@ struct TargetArguments {
 Target authorize_read(const TargetArguments &arguments);
 Target authorize_write(const TargetArguments &arguments);
 
-objectstore::Credential authorize_read(const objectstore::Location &location, const char *server_name);
-
 } // namespace jsonlake::access

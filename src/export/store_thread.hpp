@@ -30,8 +30,12 @@ public:
             pg::await(running_);
     }
 
-    bool ends_within(std::chrono::milliseconds time) const {
-        return running_.wait_for(time) == std::future_status::ready;
+    // For where no error may be raised. Waits for the job, but no longer than `patience` or until a cancel is pending.
+    void linger(std::chrono::milliseconds patience) const {
+        constexpr std::chrono::milliseconds step{20};
+        while (running_.wait_for(step) != std::future_status::ready && (patience -= step).count() > 0)
+            if (QueryCancelPending != 0 || ProcDiePending != 0)
+                return;
     }
 
     std::vector<objectstore::Object> list() {

@@ -1,0 +1,119 @@
+#include "export/json_lines.hpp"
+
+#include "error.hpp"
+#include "json/jsonb_view.hpp"
+#include "json/tape.hpp"
+
+#include <fmt/core.h>
+
+#include "no_postgres.hpp"
+
+namespace jsonlake::exporting {
+namespace {
+
+using json::Bytes;
+using json::JsonbView;
+using json::Kind;
+
+bool needs_escape(char c) {
+    return static_cast<uint8_t>(c) < ' ' || c == '"' || c == '\\';
+}
+
+void write_escaped(std::string_view text, Bytes &out) {
+    constexpr std::string_view characters = "\"\\\b\f\n\r\t";
+    constexpr std::string_view letters = "\"\\bfnrt";
+    for (const char c : text) {
+        if (!needs_escape(c)) {
+            out.push_back(c);
+        } else if (const size_t index = characters.find(c); index != std::string_view::npos) {
+            out.push_back('\\');
+            out.push_back(letters[index]);
+        } else {
+            out.append(fmt::format("\\u{:04x}", static_cast<int>(c)));
+        }
+    }
+}
+
+// Copies first and looks afterwards, since few strings need an escape.
+void write_string(std::string_view text, Bytes &out) {
+    out.push_back('"');
+    char *copy = out.extend(text.size());
+    bool is_plain = true;
+    for (const char c : text) {
+        *copy++ = c;
+        is_plain &= !needs_escape(c);
+    }
+    if (!is_plain) [[unlikely]] {
+        out.resize(out.size() - text.size());
+        write_escaped(text, out);
+    }
+    out.push_back('"');
+}
+
+void write_number(const char *numeric, Bytes &out) {
+    const std::optional<json::Decimal> decimal = json::to_decimal(numeric);
+    if (!decimal) [[unlikely]]
+        return json::write_numeric_text(numeric, out);
+    out.reserve(out.size() + json::max_decimal_text_bytes);
+    out.resize(out.size() + json::write_text(*decimal, out.end()));
+}
+
+void write_container(const JsonbView &container, int depth, Bytes &out);
+
+void write_value(const JsonbView &value, int depth, Bytes &out) {
+    switch (value.kind()) {
+    case Kind::Null:
+        return out.append("null");
+    case Kind::False:
+        return out.append("false");
+    case Kind::True:
+        return out.append("true");
+    case Kind::Decimal:
+    case Kind::Numeric:
+        return write_number(value.bytes().data(), out);
+    case Kind::String:
+        return write_string(value.bytes(), out);
+    case Kind::Object:
+    case Kind::Array:
+        return write_container(value, depth + 1, out);
+    }
+}
+
+void write_container(const JsonbView &container, int depth, Bytes &out) {
+    if (depth > json::max_depth)
+        throw Error(sqlstate::program_limit_exceeded, "a document is nested too deeply to be exported",
+                    fmt::format("The limit is {} levels, as for loading.", json::max_depth));
+    const bool is_object = container.kind() == Kind::Object;
+    const auto write_element = [&](const JsonbView &element) {
+        write_value(element, depth, out);
+        out.push_back(',');
+    };
+    out.push_back(is_object ? '{' : '[');
+    if (is_object) {
+        container.for_each_member([&](std::string_view key, const JsonbView &member) {
+            write_string(key, out);
+            out.push_back(':');
+            write_element(member);
+        });
+    } else {
+        container.for_each_element(write_element);
+    }
+    if (container.size() > 0)
+        out.resize(out.size() - 1);
+    out.push_back(is_object ? '}' : ']');
+}
+
+} // namespace
+
+Bytes DocumentBatch::to_lines() const {
+    Bytes lines;
+    lines.reserve(roots_.size());
+    for (size_t start = 0; const size_t end : ends_) {
+        write_value(JsonbView(roots_.view().substr(start, end - start)), 0, lines);
+        lines.push_back('\n');
+        start = end;
+    }
+    return lines;
+}
+
+} // namespace jsonlake::exporting
