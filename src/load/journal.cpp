@@ -91,9 +91,12 @@ LoadIdentity record_start(Oid collection, std::string_view location, std::option
 
 void record_failure(const LoadIdentity &load, const ErrorData &error) {
     StringInfo text = makeStringInfo();
-    for (const char *part : {error.message, error.detail, error.hint, error.context})
+    for (const char *part : {error.message, error.detail, error.hint})
         if (part != nullptr)
             appendStringInfo(text, "%s%s", text->len > 0 ? "\n" : "", part);
+    // The rest of the context quotes the statements around the load, whose URLs may hold secrets.
+    if (const char *place = error.context != nullptr ? strstr(error.context, "loading line ") : nullptr)
+        appendStringInfo(text, "\n%.*s", static_cast<int>(strcspn(place, "\n")), place);
     append("load_end", HEAP_INSERT_FROZEN, load,
            {CStringGetTextDatum("failed"), TimestampTzGetDatum(GetCurrentTimestamp()), null, null, null, null, null,
             CStringGetTextDatum(unpack_sql_state(error.sqlerrcode)), printable(text->data)});

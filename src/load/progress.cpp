@@ -65,7 +65,8 @@ void Progress::report() {
     const uint64 documents = pipeline_.documents();
 
     // Making a partition builds an index, which reports its own progress.
-    if (MyBEEntry->st_progress_command != PROGRESS_COMMAND_COPY)
+    if (MyBEEntry->st_progress_command != PROGRESS_COMMAND_COPY ||
+        MyBEEntry->st_progress_command_target != load_.collection)
         pgstat_progress_start_command(PROGRESS_COMMAND_COPY, load_.collection);
     constexpr auto parameters =
         std::to_array<int>({PROGRESS_COPY_COMMAND, PROGRESS_COPY_TYPE, id_parameter, role_parameter, done_files,

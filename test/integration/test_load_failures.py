@@ -76,10 +76,19 @@ def test_a_bad_line_is_named(db, folder):
             assert column(db, "SELECT count(*) FROM stored_numbers") == [10]
 
 
-def test_a_stray_comma_is_shown(db, folder):
+def test_the_cause_is_named(db, folder):
     day = '"day":"2024-09-01"'
     for content, shown in [
-        (f'{{"a":{{"b":1,}},{day}}}', '"b":1,}'),
+        ("// today\n{}", "no comments"),
+        ('{"a":1 /* one */}', "no comments"),
+        ("```json\n{}\n```", "Markdown"),
+        ("{'a': 1}", "straight double quotes"),
+        ("{a: 1}", "a key in double quotes"),
+        ('{"a":NaN}', "no such number"),
+        ('{"a":1 "b":2}', 'Expected "," or "}" at the end of: {"a":1 "'),
+        ('{"a":[1', "cut short"),
+        ("\x1a", "0x1a"),
+        (f'{{"a":{{"b":1,}},{day}}}', 'comma must not come before a closing bracket: {"a":{"b":1,}'),
         (f'{{"a":[1,],{day}}}', "[1,]"),
         (f"[{{{day}}},]", 'Found "]"'),
         (f"{{{day}}},\n{{{day}}}", 'Found ","'),
@@ -131,7 +140,13 @@ def test_secrets_in_a_url_stay_out_of_messages(db, folder, http_url):
         texts = texts_of(refusal(db, http_url.replace("//", "//user:hush@") + name + "?signature=hush"))
         assert http_url + name in texts
         assert "hush" not in texts
-    assert "hush" not in str(rows(db, "SELECT * FROM jsonlake.loads"))
+    db.execute(
+        f"""DO $$ BEGIN PERFORM jsonlake.load('docs', '{http_url}duplicate.json?signature=hush');
+            EXCEPTION WHEN unique_violation THEN END $$"""
+    )
+    records = rows(db, "SELECT error, location FROM jsonlake.loads ORDER BY load_id")
+    assert records[-1][0].endswith(f'loading line 1 of "{http_url}duplicate.json"')
+    assert "hush" not in str(records)
 
 
 def test_wrong_keys(db, cluster, folder, minio):
