@@ -23,13 +23,17 @@ PATIENCE_SECONDS = 60
 WHOLE_VALUES = {"unpack": "$", "envelope": True}
 
 
-def call(db, function, *positional, **named):
+def call_cursor(db, function, *positional, **named):
     arguments = [sql.Literal(str(value)) for value in positional]
     arguments += [sql.SQL("{} => {}").format(sql.Identifier(name), value) for name, value in named.items()]
     statement = sql.SQL("SELECT * FROM {}({})").format(
         sql.Identifier("jsonlake", function), sql.SQL(", ").join(arguments)
     )
-    return db.cursor(row_factory=namedtuple_row).execute(statement).fetchone()
+    return db.cursor(row_factory=namedtuple_row).execute(statement)
+
+
+def call(db, function, *positional, **named):
+    return call_cursor(db, function, *positional, **named).fetchone()
 
 
 def create_docs(db, **settings):
