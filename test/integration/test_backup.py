@@ -123,7 +123,7 @@ def test_dump_and_restore_as_an_ordinary_owner(cluster, db, connect, folder, tar
         administrator.execute("CREATE EXTENSION jsonlake")
 
     # The extension's own objects and history are the administrator's to restore.
-    dump = dump_to(folder, cluster, db, "custom", f"--username={owner}")
+    dump = dump_to(folder, cluster, db, "custom", f"--username={owner}", "--enable-row-security")
     restore(cluster, dump, target, f"--username={owner}", "--schema=public")
     with cluster.connect(target, user=owner) as restored:
         assert_restored(restored, description(db))

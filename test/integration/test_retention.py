@@ -1,0 +1,164 @@
+"""drop_days and its archives: whatever happens, each document is in the collection or in the archive."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from psycopg import errors
+
+from harness.documents import value, wait_until
+from operations import by_id, day, insert, orders, restored, stored
+
+pytest_plugins = ["operations_fixtures"]
+
+
+def fill(db, days=3):
+    documents = [document for number in range(days) for document in orders(day(number), 60)]
+    insert(db, documents)
+    return by_id(documents)
+
+
+def drop(db, before, archive=None, patience="1 minute", table="orders"):
+    statement = "SELECT day FROM jsonlake.drop_days(%s, %s, %s, patience => %s)"
+    return [date for (date,) in db.execute(statement, (table, day(before), archive and str(archive), patience))]
+
+
+def test_days_go_with_their_view_rows_and_load_back(owner, folder):
+    documents = fill(owner, 4)
+    assert drop(owner, 1) == [day(0)]
+    assert drop(owner, 3, folder) == [day(1), day(2)]
+    assert drop(owner, 3, folder) == []
+    assert stored(owner) == documents[180:]
+    assert value(owner, "SELECT array_agg(DISTINCT document_date) FROM stored_lines") == [day(3)]
+    assert restored(owner, folder) == documents[60:180]
+
+
+def test_only_whole_months_go_and_generated_ids_and_days_come_back(owner, folder):
+    owner.execute("""
+        SELECT jsonlake.create_collection('monthly', partition_by => 'month'), jsonlake.create_collection('copy');
+        INSERT INTO monthly (document_date, data)
+        SELECT date '2024-01-30' + n % 4, jsonb_build_object('n', n * 1.10) FROM generate_series(1, 100) n;
+        CREATE TABLE january AS SELECT * FROM monthly WHERE document_date < '2024-02-01';
+        ALTER TABLE monthly RENAME data TO body""")
+    assert drop(owner, 30, folder, table="monthly") == []
+    assert drop(owner, 40, folder, table="monthly") == [day(0)]
+    owner.execute(f"CALL jsonlake.backfill('copy', '{folder}/date=${{date}}/*', '2024-01-30', '2024-01-31')")
+    as_text = "SELECT _id, document_date, data::text FROM {} ORDER BY 1"
+    assert owner.execute(as_text.format("copy")).fetchall() == owner.execute(as_text.format("january")).fetchall()
+    assert value(owner, "SELECT count(*) FROM monthly") == 50
+
+
+def test_late_documents_join_the_archive_and_a_restored_day_does_not_double_it(owner, folder):
+    documents = fill(owner, 1)
+    drop(owner, 1, folder)
+    insert(owner, late := orders(day(0), 3, "late"))
+    drop(owner, 1, folder)
+    assert restored(owner, folder) == by_id(documents + late)
+
+    owner.execute("SELECT jsonlake.load('orders', %s)", (f"{folder}/*/*",))
+    insert(owner, later := orders(day(0), 2, "later"))
+    drop(owner, 1, folder)
+    assert restored(owner, folder) == by_id(documents + late + later)
+
+
+def test_a_write_between_archive_and_drop_is_not_lost(db, connect, owner, folder):
+    documents = fill(owner, 1)
+    report = connect(autocommit=False)
+    report.execute("SELECT count(*) FROM orders")
+    with ThreadPoolExecutor() as pool:
+        dropping = pool.submit(drop, owner, 1, folder, "5 minutes")
+        wait_until(db, f"wait_event = 'PgSleep' FROM pg_stat_activity WHERE pid = {owner.info.backend_pid}")
+        assert restored(db, folder) == documents
+        db.execute("DELETE FROM orders WHERE _id = %s", (documents.pop()["_id"],))
+        insert(db, late := orders(day(0), 1, "late"))
+    assert isinstance(dropping.exception(), errors.LockNotAvailable)
+
+    report.commit()
+    drop(owner, 1, folder)
+    assert restored(owner, folder) == by_id(documents + late)
+
+
+def test_an_open_write_is_waited_for_and_archived(db, connect, owner, folder):
+    documents = fill(owner, 1)
+    writer = connect(autocommit=False)
+    insert(writer, late := orders(day(0), 1, "late"))
+    with ThreadPoolExecutor() as pool:
+        dropping = pool.submit(drop, owner, 1, folder, "5 minutes")
+        wait_until(db, f"pg_blocking_pids({owner.info.backend_pid}) <> '{{}}'")
+        writer.commit()
+    assert dropping.result() == [day(0)]
+    assert restored(owner, folder) == by_id(documents + late)
+
+
+@pytest.mark.parametrize("table", ["orders", "stored_lines"])
+def test_queries_do_not_queue_behind_a_drop(db, connect, owner, table):
+    fill(owner)
+    report = connect(autocommit=False)
+    report.execute(f"SELECT count(*) FROM {table}")
+    db.execute("SET lock_timeout = 1")
+    with ThreadPoolExecutor() as pool:
+        dropping = pool.submit(drop, owner, 1, None, "5 minutes")
+        wait_until(db, f"wait_event = 'PgSleep' FROM pg_stat_activity WHERE pid = {owner.info.backend_pid}")
+        try:
+            for _ in range(30):
+                assert value(db, "SELECT count(*) FROM pg_sleep(0.01), orders JOIN stored_lines USING (_id)") == 360
+        finally:
+            report.commit()
+    assert dropping.result() == [day(0)]
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "message"),
+    [
+        ("ALTER TABLE orders ADD remark text", errors.FeatureNotSupported, 'lack its column "remark"'),
+        (
+            "ALTER TABLE orders ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY",
+            errors.InsufficientPrivilege,
+            "row security hides",
+        ),
+        ("SET default_transaction_isolation = 'repeatable read'", errors.FeatureNotSupported, "READ COMMITTED"),
+        (
+            """INSERT INTO orders (data)
+               VALUES (('{"day": "2024-01-01", "deep": ' || repeat('[', 1100) || repeat(']', 1100) || '}')::jsonb)""",
+            errors.Error,
+            "levels",
+        ),
+    ],
+    ids=["added column", "row security", "old snapshot", "unreadable"],
+)
+def test_a_day_stays_if_its_archive_would_not_bring_it_back(db, owner, folder, change, error, message):
+    fill(owner, 1)
+    owner.execute("DROP TABLE stored_lines; " + change)
+    with pytest.raises(error, match=message):
+        drop(owner, 1, folder)
+    assert value(db, "SELECT count(*) FROM orders") >= 60
+
+
+def test_a_day_stays_if_its_archive_reads_back_differently(db, owner, folder):
+    """A store that has lost a document stands behind the function that reads the archive back."""
+    documents = fill(owner, 1)
+    db.execute("""CREATE OR REPLACE FUNCTION jsonlake.hashes_in_files(files text[], credential text)
+                  RETURNS SETOF bigint LANGUAGE sql
+                  AS 'SELECT hashtextextended(data::text, 0) FROM jsonlake.read(files[1]) OFFSET 1'""")
+    with pytest.raises(errors.DataCorrupted, match="does not read back"):
+        drop(owner, 1, folder)
+    assert stored(owner) == documents
+
+
+def test_only_the_owner_drops_days_or_sets_retention(owner, role, folder):
+    fill(owner, 1)
+    writer = role("writer", "ALL ON orders")
+    with pytest.raises(errors.InsufficientPrivilege, match="must be owner"):
+        drop(writer, 1)
+    with pytest.raises(errors.InsufficientPrivilege, match="must be owner"):
+        writer.execute("SELECT jsonlake.set_retention('orders', '1 day')")
+    for connection, runs_as in ((writer, "jsonlake.acting_role()"), (owner, "'postgres'")):
+        with pytest.raises(errors.InsufficientPrivilege, match="row-level security"):
+            connection.execute(
+                f"INSERT INTO jsonlake.retention_policies VALUES ('orders', '1 day', NULL, NULL, {runs_as})"
+            )
+    with pytest.raises(errors.InvalidParameterValue, match="at least one day"):
+        owner.execute("SELECT jsonlake.set_retention('orders', '90')")
+    with pytest.raises(errors.InsufficientPrivilege):
+        owner.execute("SELECT jsonlake.set_retention('orders', '90 days', 's3://no-server-for-this/')")
+    with pytest.raises(errors.WrongObjectType):
+        drop(owner, 1, table="stored_lines")
