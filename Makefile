@@ -4,6 +4,8 @@ top := $(patsubst %/,%,$(dir $(abspath $(firstword $(MAKEFILE_LIST)))))
 # These goals install what they need and then build under build/, so they must not depend on pg_config.
 ifneq ($(filter test test-% lint bench demo demo-% packages,$(MAKECMDGOALS)),)
 include $(top)/test/developer.mk
+else ifneq ($(filter dist deb,$(MAKECMDGOALS)),)
+include $(top)/debian/package.mk
 else
 
 VPATH = $(top)
@@ -17,8 +19,10 @@ OBJS = $(SOURCES:.cpp=.o)
 DATA_built = $(EXTENSION)--$(EXTVERSION).sql
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
+# The tests get a cluster of their own, since the library must be preloaded.
 REGRESS = $(basename $(notdir $(sort $(wildcard $(top)/sql/*.sql))))
-REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
+REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale \
+	--temp-instance=tmp_check --temp-config=$(top)/test/installcheck.conf
 
 LIBRARIES = simdjson libcurl libzstd zlib libisal libcrypto pugixml fmt
 LIBRARY_CFLAGS = $(shell pkg-config --cflags $(LIBRARIES))
