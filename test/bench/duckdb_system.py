@@ -28,12 +28,16 @@ class DuckDB(System):
         self._file = Path(tempfile.mkdtemp(dir=scratch)) / "bench.duckdb"
         self.version = "DuckDB " + subprocess.check_output([self._program, "--version"], text=True).split()[0]
 
-    def create(self, day: Day, flat: bool) -> None:
+    def start(self) -> None:
+        """A new process, on an empty database."""
         self.close()
         command = [self._program, "-init", "/dev/null", "-batch", "-bail", "-csv", "-noheader", self._file]
         self._shell = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self.pid = self._shell.pid
         self.execute("SET autoinstall_known_extensions = false; SET preserve_insertion_order = false")
+
+    def create(self, day: Day, flat: bool) -> None:
+        self.start()
         self.execute(workload.script("duckdb_model.sql" if day.is_invoices else "duckdb_event_model.sql"))
 
         # Given the types, read_json need not sample the files.

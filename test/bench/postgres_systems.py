@@ -21,6 +21,7 @@ SETTINGS = {
     "work_mem": "64MB",
     "maintenance_work_mem": "512MB",
     "jit": "off",
+    "max_locks_per_transaction": 256,
     "default_toast_compression": "lz4",
     # settle() vacuums, at a time when nothing is measured.
     "autovacuum": "off",
