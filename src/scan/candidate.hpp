@@ -45,6 +45,8 @@ struct Notes {
     double share;                // and the part of them that passes its conditions
     RelOptInfo *without_indexes; // for a function: a copy of it, for the code that reads statistics
     PartitionScheme hidden_scheme;
+    Node *last_sampled;
+    HeapTuple last_statistics; // of that expression
 
     // Null if there are none.
     static Notes *find(const RelOptInfo *rel);

@@ -69,27 +69,40 @@ RelOptInfo *without_indexes(RelOptInfo *function) {
     return copy;
 }
 
-bool supply(PlannerInfo *root, const Lineage &lineage, Node *expression, VariableStatData *data) {
-    if (form_of(exprType(expression)) == Form::None)
-        return false;
+// Null if there are none.
+HeapTuple sampled_statistics(const Lineage &lineage, Node *expression) {
     expression = without_placeholders(expression);
     // The sample holds rows that the query never sees, and those must not raise an error.
     if (chooses_fallible_constant(expression))
-        return false;
+        return nullptr;
     const double rows = total_rows(lineage);
     const std::string_view bytes = cache.get(lineage.fingerprint ^ fingerprint_of(expression), [&] {
         HeapTuple row = analyze_sample(lineage, expression, rows);
         return row != nullptr ? std::string_view(reinterpret_cast<const char *>(row->t_data), row->t_len) : "";
     });
-    if (bytes.empty())
-        return false;
-
     HeapTupleData row{static_cast<uint32>(bytes.size()),
                       {},
                       InvalidOid,
                       reinterpret_cast<HeapTupleHeader>(const_cast<char *>(bytes.data()))};
-    data->statsTuple = heap_copytuple(&row);
-    data->freefunc = heap_freetuple;
+    return !bytes.empty() ? heap_copytuple(&row) : nullptr;
+}
+
+bool supply(PlannerInfo *root, const Lineage &lineage, Node *expression, VariableStatData *data) {
+    if (form_of(exprType(expression)) == Form::None)
+        return false;
+    // The planner asks again for each element of an IN list.
+    Notes &notes = Notes::of(data->rel);
+    if (!equal(notes.last_sampled, expression)) {
+        MemoryContext caller_context = MemoryContextSwitchTo(GetMemoryChunkContext(data->rel));
+        notes.last_statistics = sampled_statistics(lineage, expression);
+        notes.last_sampled = pg::copy_node(expression);
+        MemoryContextSwitchTo(caller_context);
+    }
+    if (notes.last_statistics == nullptr)
+        return false;
+
+    data->statsTuple = notes.last_statistics;
+    data->freefunc = [](HeapTuple /*kept*/) {};
     data->acl_ok = may_see_all_rows(root, *lineage.table);
     if (!lineage.functions.empty())
         data->rel = without_indexes(data->rel);
