@@ -36,8 +36,6 @@ struct NewPartition {
     NameData access_method;
 };
 
-bool making_partition = false;
-
 struct Date {
     int year = 0;
     int month = 0;
@@ -229,10 +227,6 @@ Oid PartitionMaker::ensure(json::Day day) {
     LockRelationOid(partition, RowExclusiveLock);
     check_missing_day_locks(table_, partition);
     return partition;
-}
-
-bool is_making_partition() {
-    return making_partition;
 }
 
 } // namespace jsonlake::collection

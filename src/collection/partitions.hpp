@@ -53,7 +53,4 @@ private:
     int made_ = 0;
 };
 
-// Whether the DDL now running is a PartitionMaker's.
-bool is_making_partition();
-
 } // namespace jsonlake::collection

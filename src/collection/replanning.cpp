@@ -56,15 +56,26 @@ void note_partitions(PlannerInfo *root, Oid oid, bool is_parent, RelOptInfo *rel
     table_close(table, NoLock);
 }
 
-// The planner may replace a function with its body.
+bool may_read_days(Query *query);
+
+// The queries of FROM and WITH have been looked at.
+bool sublink_may_read_days(Node *node) {
+    if (IsA(node, SubLink) && may_read_days(castNode(Query, castNode(SubLink, node)->subselect)))
+        return true;
+    return !IsA(node, Query) && pg::any_child(node, sublink_may_read_days);
+}
+
+// It may say yes in vain. The planner can replace a function with its body.
 bool may_read_days(Query *query) {
-    return pg::any_node(pg::as_node(query), [](Node *node) {
-        for (const RangeTblEntry *entry :
-             pg::each<RangeTblEntry>(IsA(node, Query) ? castNode(Query, node)->rtable : NIL))
-            if (entry->rtekind == RTE_FUNCTION || (entry->inh && is_partitioned_by_date(*entry)))
-                return true;
-        return false;
-    });
+    check_stack_depth();
+    for (const RangeTblEntry *entry : pg::each<RangeTblEntry>(query->rtable))
+        if (entry->rtekind == RTE_FUNCTION || (entry->inh && is_partitioned_by_date(*entry)) ||
+            (entry->rtekind == RTE_SUBQUERY && may_read_days(entry->subquery)))
+            return true;
+    for (const CommonTableExpr *part : pg::each<CommonTableExpr>(query->cteList))
+        if (may_read_days(castNode(Query, part->ctequery)))
+            return true;
+    return query->hasSubLinks && pg::any_child(pg::as_node(query), sublink_may_read_days);
 }
 
 // This kind of entry is copied with its subquery, but sent to parallel workers without it.

@@ -53,6 +53,26 @@ def test_prepared_statement_in_open_transaction_sees_new_days(db, connect, write
             db.execute(ADD, [days])
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT count(*) FROM ids",
+        "WITH w AS MATERIALIZED (SELECT * FROM c) SELECT count(*) FROM w",
+        "SELECT count(*) FROM (SELECT WHERE EXISTS (SELECT FROM c OFFSET 1) UNION ALL SELECT) s",
+        "SELECT count(*) FROM inlined()",
+    ],
+)
+def test_cached_plan_sees_a_new_day_wherever_the_collection_stands(db, connect, query):
+    db.execute(MODEL)
+    db.execute("CREATE FUNCTION inlined() RETURNS SETOF c LANGUAGE sql STABLE AS 'SELECT * FROM c'")
+    db.execute(ADD, [0])
+    reader = connect(autocommit=False)
+    reader.execute(f"PREPARE counts AS {query}")
+    assert reader.execute("EXECUTE counts").fetchone() == (1,)
+    db.execute(ADD, [1])
+    assert reader.execute("EXECUTE counts").fetchone() == (2,)
+
+
 def test_running_function_sees_new_day(db, connect):
     db.execute(MODEL)
     db.execute("""
