@@ -15,15 +15,11 @@ using json::Bytes;
 using json::JsonbView;
 using json::Kind;
 
-bool needs_escape(char c) {
-    return static_cast<uint8_t>(c) < ' ' || c == '"' || c == '\\';
-}
-
 void write_escaped(std::string_view text, Bytes &out) {
     constexpr std::string_view characters = "\"\\\b\f\n\r\t";
     constexpr std::string_view letters = "\"\\bfnrt";
     for (const char c : text) {
-        if (!needs_escape(c)) {
+        if (static_cast<uint8_t>(c) >= ' ' && c != '"' && c != '\\') {
             out.push_back(c);
         } else if (const size_t index = characters.find(c); index != std::string_view::npos) {
             out.push_back('\\');
@@ -34,19 +30,28 @@ void write_escaped(std::string_view text, Bytes &out) {
     }
 }
 
-// Copies first and looks afterwards, since few strings need an escape.
+// Has a high bit set in the first byte that needs an escape, and in none before it.
+uint64_t find_escape(uint64_t word) {
+    constexpr uint64_t each = UINT64_MAX / 0xFF;
+    return ((word - each * ' ') | ((word ^ each * '"') - each) | ((word ^ each * '\\') - each)) & ~word & each * 0x80;
+}
+
+// Copies whole words and looks afterwards, since few strings need an escape.
 void write_string(std::string_view text, Bytes &out) {
+    constexpr size_t word_bytes = DocumentBatch::padding;
     out.push_back('"');
-    char *copy = out.extend(text.size());
-    bool is_plain = true;
-    for (const char c : text) {
-        *copy++ = c;
-        is_plain &= !needs_escape(c);
+    out.reserve(out.size() + text.size() + word_bytes);
+    char *const copy = out.end();
+    uint64_t escapes = 0;
+    for (size_t done = 0; done < text.size(); done += word_bytes) {
+        const auto word = json::load<uint64_t>(text.data() + done);
+        json::store(copy + done, word);
+        escapes |= find_escape(word) << 8 * (word_bytes - std::min(text.size() - done, word_bytes));
     }
-    if (!is_plain) [[unlikely]] {
-        out.resize(out.size() - text.size());
+    if (escapes == 0) [[likely]]
+        out.resize(out.size() + text.size());
+    else
         write_escaped(text, out);
-    }
     out.push_back('"');
 }
 

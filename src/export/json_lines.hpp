@@ -7,8 +7,12 @@ namespace jsonlake::exporting {
 
 class DocumentBatch {
 public:
+    // This many bytes can be read after any string.
+    static constexpr size_t padding = sizeof(uint64_t);
+
     // `root` is what follows the varlena header of a jsonb.
     void add(std::string_view root) {
+        roots_.reserve(roots_.size() + root.size() + padding);
         roots_.append(root);
         ends_.push_back(roots_.size());
     }

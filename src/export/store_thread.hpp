@@ -45,6 +45,7 @@ public:
     }
 
 private:
+    pg::ReservedDescriptors descriptors_{1};
     std::stop_source stop_;
     std::unique_ptr<objectstore::Store> store_;
     std::vector<objectstore::Object> listed_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <new>
 #include <thread>
 #include <utility>
@@ -31,6 +32,15 @@ void check(CURLcode code) {
 void check(CURLMcode code) {
     if (code != CURLM_OK)
         throw curl_misuse(curl_multi_strerror(code));
+}
+
+// OpenSSL finds a certificate there by a name that ends in ".0".
+bool has_folder_of_authorities(CURL *easy) {
+    const char *folder = nullptr;
+    check(curl_easy_getinfo(easy, CURLINFO_CAPATH, &folder));
+    std::error_code ignored;
+    return folder != nullptr && std::ranges::any_of(std::filesystem::directory_iterator(folder, ignored),
+                                                    [](const auto &file) { return file.path().extension() == ".0"; });
 }
 
 CURLM *new_multi_handle() {
@@ -103,9 +113,8 @@ HttpTransfer::HttpTransfer(HttpClient &client, const HttpRequest &request, std::
 
 void HttpTransfer::set_authorities() {
     // A bundle is parsed whole for each connection. From a folder, only the issuer is read.
-    const char *folder = nullptr;
-    check(curl_easy_getinfo(easy_.get(), CURLINFO_CAPATH, &folder));
-    if (folder != nullptr)
+    static const bool needs_no_bundle = has_folder_of_authorities(easy_.get());
+    if (needs_no_bundle)
         set(CURLOPT_CAINFO, static_cast<const char *>(nullptr));
 
     if (std::string &certificate = client_.ca_certificate_; !certificate.empty()) {

@@ -9,6 +9,10 @@
 #include <optional>
 #include <thread>
 
+extern "C" {
+#include "storage/fd.h"
+}
+
 namespace jsonlake::pg {
 
 // PostgreSQL's signal handlers must run on its own thread. Threads inherit the mask of the one that starts them.
@@ -23,6 +27,26 @@ public:
 
 private:
     sigset_t previous_{};
+};
+
+// The backend keeps as many files open as its limit allows, so it must close some for the stores of `threads` threads.
+class ReservedDescriptors {
+public:
+    // A store has a socket, libcurl's pair for waking up, and another pair while a name is looked up.
+    explicit ReservedDescriptors(size_t threads) {
+        // If the backend has none to spare, opening fails with a message of its own.
+        for (constexpr size_t per_store = 5; count_ < threads * per_store && AcquireExternalFD();)
+            ++count_;
+    }
+    ReservedDescriptors(const ReservedDescriptors &) = delete;
+    ReservedDescriptors &operator=(const ReservedDescriptors &) = delete;
+    ~ReservedDescriptors() {
+        while (count_-- > 0)
+            ReleaseExternalFD();
+    }
+
+private:
+    size_t count_ = 0;
 };
 
 // How many threads a statement keeps busy by default.

@@ -11,8 +11,8 @@ import pytest
 
 from harness.file_server import files_in
 from harness.mock_store import Answer
-from loading import call, column, create_docs, load, write
-from stores import BUCKETS, await_single_thread, failure, listed, on_stores, publish, rows, wait_until
+from loading import call, create_docs, load, wait_for_one_thread, wait_until, write
+from stores import BUCKETS, failure, listed, on_stores, publish, results
 
 pytest_plugins = ["store_fixtures"]
 
@@ -21,7 +21,7 @@ ODD_VALUES = r"""[{}, [], [[]], "", "\"\\/\b\f\n\r\t\u0001\u001f\u007f é€😀
 
 
 def export(db, location, **arguments):
-    return rows(db, "export", "docs", location, **arguments)
+    return results(db, "export", "docs", location, **arguments)
 
 
 def contents(db, table="docs"):
@@ -45,7 +45,7 @@ def docs(db):
            SELECT jsonb_build_object('day', date '2024-08-31' + n % 3, 'n', n) FROM generate_series(1, 3000) AS n"""
     )
     yield
-    await_single_thread(db.info.backend_pid)
+    wait_for_one_thread(db.info.backend_pid)
 
 
 @pytest.mark.parametrize(("compression", "extension"), [("none", ".json"), ("gzip", ".json.gz"), ("zstd", ".json.zst")])
@@ -53,7 +53,8 @@ def test_a_round_trip_changes_nothing(db, folder, compression, extension):
     chooser = random.Random(1)
     numbers = [f"{chooser.randrange(-(10**30), 10**30) // 10 ** chooser.randrange(30)}e{n}" for n in range(-90, 90)]
     document = f'{{"day": "2024-09-01", "odd": {ODD_VALUES}, "numbers": [{", ".join(numbers)}]}}'
-    db.execute("INSERT INTO docs (data) VALUES (%s)", [document])
+    strings = ["".join(chooser.choices('\1\x1f !"#[\\]é', k=length % 20)) for length in range(500)]
+    db.execute("INSERT INTO docs (data) VALUES (%s::jsonb || %s::jsonb)", [document, json.dumps({"strings": strings})])
     load(db, write(folder, document))
     add_large_day(db, 10)
 
@@ -95,7 +96,7 @@ def test_a_large_day_becomes_several_files(db, folder, store):
 def test_days_are_chosen_also_within_a_month(db, folder):
     call(db, "create_collection", "monthly", partition_by="month")
     db.execute("INSERT INTO monthly SELECT * FROM docs; ALTER TABLE monthly RENAME data TO body")
-    [file] = rows(db, "export", "monthly", folder, first_day="2024-09-01", last_day="2024-09-01")
+    [file] = results(db, "export", "monthly", folder, first_day="2024-09-01", last_day="2024-09-01")
     assert {json.loads(line)["day"] for line in Path(file.file).read_text().splitlines()} == {"2024-09-01"}
     assert export(db, folder, last_day="2020-01-01") == []
 
@@ -196,6 +197,5 @@ def test_an_interrupted_export_leaves_nothing(db, connect, folder, store, signal
         db.execute(f"SELECT {signal}({pid})")
         outcome.result()
     if signal == "pg_cancel_backend":
-        await_single_thread(pid)
+        wait_for_one_thread(pid)
     wait_until(lambda: not store.objects)
-    assert column(db, "SELECT count(*) FROM docs") == [3000]

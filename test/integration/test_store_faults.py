@@ -1,16 +1,18 @@
 """Whatever a store does, a load ends complete or fails clean."""
 
+import contextlib
 import gzip
 import random
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
 from harness.mock_store import Answer, Request
-from loading import column, create_docs, load, refusal
-from stores import await_single_thread, failure, on_stores
+from loading import create_docs, load, numbers, refusal, wait_for_one_thread
+from stores import failure, on_stores
 
 pytest_plugins = ["store_fixtures"]
 
@@ -31,10 +33,6 @@ def lines(file):
     return "".join(f'{{"n":{file * LINES + line}}}\n' for line in range(LINES)).encode()
 
 
-def numbers(db):
-    return column(db, "SELECT (data -> 'n')::int FROM docs ORDER BY 1")
-
-
 def is_download(request):
     return not request.query and request.headers["range"] != "bytes=0-0"
 
@@ -45,7 +43,7 @@ def files(db, store):
     store.objects = {f"{file}.json": gzip.compress(lines(file)) if file % 2 else lines(file) for file in range(FILES)}
     store.create_server(db, store.location, "store")
     yield
-    await_single_thread(db.info.backend_pid)
+    wait_for_one_thread(db.info.backend_pid)
 
 
 def limit(db, attempts):
@@ -83,10 +81,8 @@ def test_random_faults(db, store):
         chooser = random.Random(seed)
         choices = [*FAULTS.values(), *[Request.send] * (1 + 2 * seed)]
         store.deliver = lambda request, answer, pick=chooser.choice, among=choices: pick(among)(request, answer)
-        try:
+        with contextlib.suppress(psycopg.errors.ConnectionFailure, psycopg.errors.IoError):
             load(db, store.location + "*")
-        except Exception as error:
-            assert "Gave up" in str(error)  # noqa: PT017
         outcomes[len(numbers(db))] += 1
         assert numbers(db) in ([], list(range(FILES * LINES)))
         db.execute("TRUNCATE docs")
@@ -119,7 +115,7 @@ def test_a_replaced_object_fails_clean(db, store, moment):
     assert numbers(db) == []
 
 
-@pytest.mark.parametrize("call", [("load", "docs"), ("list_files",)])
+@pytest.mark.parametrize("call", [("load", "docs"), ("read",), ("list_files",)])
 @pytest.mark.parametrize("fault", ["stall", "pause"])
 @pytest.mark.parametrize("interruption", ["cancel", "timeout"])
 def test_waits_can_be_interrupted(db, connect, store, call, fault, interruption):
@@ -128,7 +124,7 @@ def test_waits_can_be_interrupted(db, connect, store, call, fault, interruption)
     is_waiting = threading.Event()
 
     def deliver(request, answer):
-        if call[0] == "load" and request.query:
+        if call[0] != "list_files" and request.query:
             return request.send(answer)
         is_waiting.set()
         if fault == "stall":

@@ -11,7 +11,7 @@ import pytest
 from harness import mock_store
 from harness.file_server import create_server
 from loading import column, create_docs, load, refusal, write
-from stores import BUCKETS, failure, listed, on_stores, publish, rows, set_keys
+from stores import BUCKETS, failure, listed, on_stores, publish, results, set_keys
 
 pytest_plugins = ["store_fixtures"]
 
@@ -40,14 +40,14 @@ def test_any_name_is_listed_and_loaded(db, folder, store):
     write(folder, "not JSON", "inside.json")
     root = publish(db, store, folder) + "in/"
 
-    files = rows(db, "list_files", root + "**")
+    files = results(db, "list_files", root + "**")
     spelled = unquote if root.startswith("http") else str
     assert {spelled(row.file): row.bytes for row in files} == {
         root + name: (folder / "in" / name).stat().st_size for name in [*NAMES, "packed.gz", "empty.json"]
     }
     for row in files:
         assert row.version
-        assert rows(db, "list_files", row.file) == [row]
+        assert results(db, "list_files", row.file) == [row]
     assert len(listed(db, root + "*.json")) == len(NAMES)
     assert listed(db, root + "day=${date}/*/??.json", source_date="2024-01-01", date_mask="Q") == [root + NAMES[-1]]
     assert listed(db, root + "none.json") == listed(db, root + "none/*") == []
@@ -69,7 +69,7 @@ def test_local_files_are_listed(db, folder):
     write(folder, "{}", "b.json")
     write(folder, "{ }", "a.json")
     write(folder, "{", "c.json.jsonlake-unfinished")
-    assert [row[:2] for row in rows(db, "list_files", folder / "*")] == [
+    assert [row[:2] for row in results(db, "list_files", folder / "*")] == [
         (f"{folder}/a.json", 3),
         (f"{folder}/b.json", 2),
     ]
@@ -78,7 +78,7 @@ def test_local_files_are_listed(db, folder):
 
 def test_a_web_file_without_an_etag_has_its_time_for_a_version(db, folder, http_url):
     write(folder, "{}")
-    [file] = rows(db, "list_files", http_url + "a.json?sig=1")
+    [file] = results(db, "list_files", http_url + "a.json?sig=1")
     assert (file.file, file.bytes, file.version.endswith("GMT")) == (http_url + "a.json", 2, True)
 
 
