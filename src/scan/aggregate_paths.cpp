@@ -39,8 +39,23 @@ struct Grouping {
     bool has_group_by;
 };
 
-// The keys, and then whatever else the target and HAVING are computed from: aggregates, and columns that the keys
-// imply.
+// All that GROUP BY lists. The planner drops the clauses of those that a condition makes constant.
+List *listed_keys(PlannerInfo *root) {
+    return get_sortgrouplist_exprs(root->parse->groupClause, root->processed_tlist);
+}
+
+void add_parts(PathTarget *parts, Node *node, const List *keys) {
+    if (IsA(node, Var) || IsA(node, PlaceHolderVar) || IsA(node, Aggref) || list_member(keys, node)) {
+        add_new_column_to_pathtarget(parts, reinterpret_cast<Expr *>(node));
+    } else if (!IsA(node, GroupingFunc)) {
+        pg::any_child(node, [&](Node *child) {
+            add_parts(parts, child, keys);
+            return false;
+        });
+    }
+}
+
+// The keys, and then whatever else the target and HAVING are computed from: aggregates, and other columns.
 PathTarget *parts_of(PlannerInfo *root, const Grouping &grouping) {
     PathTarget *parts = create_empty_pathtarget();
     List *others = list_copy(grouping.having);
@@ -52,9 +67,8 @@ PathTarget *parts_of(PlannerInfo *root, const Grouping &grouping) {
         else
             others = lappend(others, expression);
     }
-    add_new_columns_to_pathtarget(parts, pull_var_clause(pg::as_node(others), PVC_INCLUDE_AGGREGATES |
-                                                                                  PVC_RECURSE_WINDOWFUNCS |
-                                                                                  PVC_INCLUDE_PLACEHOLDERS));
+    for (Node *other : pg::each<Node>(others))
+        add_parts(parts, other, listed_keys(root));
     return set_pathtarget_cost_width(root, parts);
 }
 
@@ -135,8 +149,11 @@ private:
                 choice_.distinct_counts = lappend_int(choice_.distinct_counts, aggregate->aggno);
         }
         inputs_ = list_concat_unique(inputs_, keys_);
-        const pg::each<Node> keys(keys_);
-        for (Node *key : keys)
+        // Other columns make the scan's groups finer than the query's, whose distinct counts then do not add up.
+        has_query_groups_ = list_difference(keys_, listed_keys(root_)) == NIL;
+        if (choice_.distinct_counts != NIL && !has_query_groups_)
+            return false;
+        for (Node *key : pg::each<Node>(keys_))
             if (get_typlen(exprType(key)) < -1 || (choice_.distinct_counts != NIL && !is_sortable(key)))
                 return false;
         return true;
@@ -146,7 +163,7 @@ private:
     void add_serial_paths(RelOptInfo *rel, Cost cost, Cost per_group, double rows) {
         Choice choice = choice_;
         double groups = groups_;
-        bool are_whole = grouping_.has_group_by;
+        bool are_whole = grouping_.has_group_by && has_query_groups_;
         for (Node *key : pg::each<Node>(keys_))
             are_whole &= equals_bytewise(exprType(key), exprCollation(key));
         if (are_whole && (choice.top = find_top_groups(root_)) && root_->tuple_fraction >= 1 &&
@@ -187,6 +204,7 @@ private:
     PathTarget *plain_parts_ = nullptr;
     List *keys_ = NIL;
     List *inputs_ = NIL;
+    bool has_query_groups_ = false;
     double groups_ = 1;
     AggClauseCosts final_costs_{};
 };

@@ -331,7 +331,8 @@ class Queries(random.Random):
         aggregates = [self.aggregate() for _ in range(self.randint(1, 3))]
         names = [f"c{i}" for i in range(len(keys) + len(aggregates))]
         outputs = [f"{spelling}(c{i})" for i, (_, spelling) in enumerate(keys)] + names[len(keys) :]
-        query = f"SELECT {', '.join([key for key, _ in keys] + aggregates)} {source}"
+        derived = [f"({key}) IS NULL" for key, _ in keys if self.random() < 0.3]
+        query = f"SELECT {', '.join([key for key, _ in keys] + aggregates + derived)} {source}"
         if keys:
             query += f" GROUP BY {', '.join(str(i + 1) for i in range(len(keys)))}"
         query += self.one_of("", "", " HAVING count(«any_value») > 2", " HAVING count(DISTINCT «int») > 1")

@@ -167,6 +167,16 @@ CHOSEN_QUERIES = [
     f"""SELECT CASE WHEN {N} > 9 THEN current_setting('timezone')::int END
         FROM docs, jsonb_array_elements(data -> 'lines') line WHERE {N} < 9 OR line ? 'nothing'""",
     f"SELECT count(*) FROM docs WHERE {N} >= 0 OR {N} = (SELECT id FROM words)",
+    # Outputs that are computed from a key, and a key that a condition makes constant.
+    *(
+        f"SELECT {output}, {aggregate} FROM docs {where} GROUP BY {key} {rest}"
+        for key in ["date_trunc('month', document_date::timestamp)"]
+        for output in [key, f"to_char({key}, 'YYYY-MM')"]
+        for aggregate in [f"count(DISTINCT {WORD})", "count(*)"]
+        for where in ["", f"WHERE {key} = '2024-01-01'"]
+        for rest in [f"HAVING {key}::date + count(*)::int > '2024-01-01'", "ORDER BY 2 DESC, 1 LIMIT 1"]
+    ),
+    f"SELECT document_date, _id, count(DISTINCT {WORD}), data ->> 'q' FROM docs GROUP BY 1, 2, data",
     # Volatile expressions are evaluated for each row, not for each document or dictionary entry.
     f"""SELECT count(DISTINCT u) = count(*) FROM (SELECT {WORD} || gen_random_uuid() FROM docs, {LINES}
         WHERE {WORD} > '') g(u)""",
