@@ -22,6 +22,7 @@ extern "C" {
 #include "nodes/makefuncs.h"
 #include "parser/parse_utilcmd.h"
 #include "partitioning/partbounds.h"
+#include "storage/lmgr.h"
 #include "utils/date.h"
 #include "utils/fmgroids.h"
 #include "utils/syscache.h"
@@ -221,10 +222,22 @@ void clone_foreign_key(const Family &family, HeapTuple row, KeyEnd end) {
     }
 }
 
+List *constraints_at(KeyEnd end, Oid table) {
+    return constraints_by(end == KeyEnd::referencing ? Anum_pg_constraint_conrelid : Anum_pg_constraint_confrelid,
+                          table);
+}
+
+// Against changes to the keys and to their indexes. Writers are not held up.
+void lock_other_ends(Oid table) {
+    for (const KeyEnd end : {KeyEnd::referencing, KeyEnd::referenced})
+        for (HeapTuple row : pg::each<HeapTupleData>(constraints_at(end, table)))
+            if (const FormData_pg_constraint &key = constraint_in(row); key.contype == CONSTRAINT_FOREIGN)
+                LockRelationOid(end == KeyEnd::referencing ? key.confrelid : key.conrelid, ShareUpdateExclusiveLock);
+}
+
 // A key whose other table is partitioned has a child for each partition there. Those are not for us.
 void clone_foreign_keys(const Family &family, KeyEnd end) {
-    const List *rows = constraints_by(
-        end == KeyEnd::referencing ? Anum_pg_constraint_conrelid : Anum_pg_constraint_confrelid, family.parent_id());
+    const List *rows = constraints_at(end, family.parent_id());
     List *ids = NIL;
     for (HeapTuple row : pg::each<HeapTupleData>(rows))
         ids = lappend_oid(ids, constraint_in(row).oid);
@@ -236,6 +249,7 @@ void clone_foreign_keys(const Family &family, KeyEnd end) {
 } // namespace
 
 void attach_empty_partition(Relation parent, Oid partition, DayRange range) {
+    lock_other_ends(RelationGetRelid(parent));
     Family family{parent, table_open(partition, AccessExclusiveLock)};
 #if PG_VERSION_NUM >= 160000
     family.columns = build_attrmap_by_name(RelationGetDescr(family.partition), RelationGetDescr(parent), false);

@@ -31,11 +31,13 @@ ExecutorEnd_hook_type next_executor_end;
 ProcessUtility_hook_type next_process_utility;
 
 void executor_start(QueryDesc *query, int flags) {
-    replan_for_new_days(query, flags);
+    MemoryContext new_plan = replan_for_new_days(query, flags);
     // Parallel workers cannot see what a statement around this one has pending.
     if (query->plannedstmt->parallelModeNeeded && !IsInParallelMode())
         flush_pending_segments();
     next_executor_start(query, flags);
+    if (new_plan != nullptr)
+        MemoryContextSetParent(new_plan, query->estate->es_query_cxt);
     if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0)
         return;
     lock_missing_days(query);

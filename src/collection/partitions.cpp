@@ -8,6 +8,8 @@
 #include "pg/sql.hpp"
 #include "pg/worker.hpp"
 
+#include <span>
+
 extern "C" {
 #include "access/table.h"
 #include "access/xact.h"
@@ -60,6 +62,25 @@ void inherit_replica_index(Relation table, Oid partition_id) {
                          quote_identifier(get_rel_name(own_index))));
 }
 
+// Default privileges may give a role rights on the partition that it has been denied on the table.
+void revoke_excess_privileges(Oid table, Oid partition) {
+    HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(partition));
+    bool is_null = false;
+    const Datum stored = SysCacheGetAttr(RELOID, row, Anum_pg_class_relacl, &is_null);
+    if (is_null)
+        return;
+    const Acl *grants = DatumGetAclP(stored);
+    for (const AclItem &grant : std::span(ACL_DAT(grants), ACL_NUM(grants))) {
+        const AclMode granted = ACLITEM_GET_PRIVS(grant);
+        if (grant.ai_grantee == grant.ai_grantor ||
+            pg_class_aclmask(table, grant.ai_grantee, granted, ACLMASK_ALL) == granted)
+            continue;
+        const char *role =
+            grant.ai_grantee == ACL_ID_PUBLIC ? "PUBLIC" : quote_identifier(GetUserNameFromId(grant.ai_grantee, false));
+        pg::execute(psprintf("REVOKE ALL ON %s FROM %s", pg::qualified_name(partition), role));
+    }
+}
+
 // CREATE TABLE ... PARTITION OF would lock readers out.
 void create_and_attach(Relation table, const NewPartition &partition) {
     const Date first(partition.range.first);
@@ -82,6 +103,7 @@ void create_and_attach(Relation table, const NewPartition &partition) {
         if (table->rd_rel->relreplident == REPLICA_IDENTITY_FULL)
             pg::execute(psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", name));
         const Oid oid = get_relname_relid(bare_name, schema);
+        revoke_excess_privileges(partition.table, oid);
         attach_empty_partition(table, oid, partition.range);
         if (table->rd_rel->relreplident == REPLICA_IDENTITY_INDEX)
             inherit_replica_index(table, oid);

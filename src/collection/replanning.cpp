@@ -69,7 +69,7 @@ bool sublink_may_read_days(Node *node) {
 bool may_read_days(Query *query) {
     check_stack_depth();
     for (const RangeTblEntry *entry : pg::each<RangeTblEntry>(query->rtable))
-        if (entry->rtekind == RTE_FUNCTION || (entry->inh && is_partitioned_by_date(*entry)) ||
+        if (entry->rtekind == RTE_FUNCTION || (entry->inh && entry->relkind == RELKIND_PARTITIONED_TABLE) ||
             (entry->rtekind == RTE_SUBQUERY && may_read_days(entry->subquery)))
             return true;
     for (const CommonTableExpr *part : pg::each<CommonTableExpr>(query->cteList))
@@ -148,13 +148,17 @@ void install_replanning() {
     next_relation_info = pg::install_hook(get_relation_info_hook, note_partitions);
 }
 
-void replan_for_new_days(QueryDesc *query, int executor_flags) {
+MemoryContext replan_for_new_days(QueryDesc *query, int executor_flags) {
     const RangeTblEntry *remembered = remembered_query(query->plannedstmt);
     if (remembered == nullptr || knows_all_partitions(query->plannedstmt))
-        return;
+        return nullptr;
+    MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "jsonlake new plan", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller_context = MemoryContextSwitchTo(context);
     const int scroll = (executor_flags & EXEC_FLAG_BACKWARD) != 0 ? CURSOR_OPT_SCROLL : 0;
     query->plannedstmt = planner(pg::copy_node(remembered->subquery), query->sourceText,
                                  linitial_int(remembered->coltypmods) | scroll, query->params);
+    MemoryContextSwitchTo(caller_context);
+    return context;
 }
 
 void announce_unfinished_partition(Oid table) {

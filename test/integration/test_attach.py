@@ -1,7 +1,9 @@
 """A partition that a writer makes is the same as one that core's ATTACH PARTITION leaves."""
 
 import re
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
@@ -132,3 +134,30 @@ def test_new_day_while_a_statement_trigger_is_pending(db):
             WITH first AS (INSERT INTO c (document_date, data) VALUES ('2024-01-01', '{}') RETURNING document_date)
             INSERT INTO c (document_date, data) SELECT max(document_date) + 1, '{}' FROM first""")
     assert db.execute("SELECT count(DISTINCT document_date) FROM stored").fetchone() == (2,)
+
+
+def test_new_day_waits_for_a_change_to_a_foreign_key(db, connect):
+    db.execute(MODEL)
+    changer, writer = connect(autocommit=False), connect()
+    changer.execute("ALTER TABLE notes ALTER CONSTRAINT notes_day_id_fkey DEFERRABLE")
+    with ThreadPoolExecutor(1) as pool:
+        adding = pool.submit(writer.execute, ADD)
+        waiters = "SELECT count(*) FROM pg_locks WHERE relation = 'notes'::regclass AND NOT granted"
+        while not adding.done() and db.execute(waiters).fetchone() == (0,):
+            time.sleep(0.001)
+        changer.commit()
+        adding.result()
+    kinds = db.execute("SELECT condeferrable FROM pg_constraint WHERE conrelid = 'notes'::regclass").fetchall()
+    assert kinds == [(True,), (True,)]
+
+
+def test_new_day_gives_no_right_that_the_collection_lacks(db):
+    denied, allowed = f"{db.info.dbname}_denied", f"{db.info.dbname}_allowed"
+    db.execute(f"""
+        CREATE ROLE {denied}; CREATE ROLE {allowed};
+        ALTER DEFAULT PRIVILEGES GRANT SELECT, TRUNCATE ON TABLES TO PUBLIC, {denied}, {allowed};
+        SELECT jsonlake.create_collection('c');
+        REVOKE ALL ON c FROM PUBLIC, {denied}""")
+    db.execute(ADD)
+    rights = "SELECT has_table_privilege(%s, 'c_20240101', 'SELECT, TRUNCATE')"
+    assert [db.execute(rights, [role]).fetchone()[0] for role in (denied, allowed)] == [False, True]
