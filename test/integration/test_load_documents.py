@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import random
+import re
 from collections import Counter
 
 import psycopg
@@ -45,6 +47,15 @@ def docs(db):
     return db
 
 
+def zstd_frame(data, window_log=17, repeats=False):
+    """The data as it is or, with `repeats`, each of its bytes repeated for a whole block."""
+    size = 128 << 10
+    parts = [data[at : at + 1] for at in range(len(data))] if repeats else re.findall(b"(?s).{1,%d}" % size, data)
+    headers = [size << 3 | 2 if repeats else len(part) << 3 for part in parts]
+    blocks = b"".join(header.to_bytes(3, "little") + part for header, part in zip(headers, parts, strict=True))
+    return b"\x28\xb5\x2f\xfd\x00" + bytes([window_log - 10 << 3]) + blocks + b"\x01\x00\x00"
+
+
 def jsonb_text(db, data):
     """None if jsonb refuses the bytes."""
     try:
@@ -61,6 +72,48 @@ def test_awkward_documents(docs, folder):
     assert column(docs, "SELECT count(*) FROM docs WHERE data ->> 'a' = '2'") == [2]
     similar = "data ->> 'k', data ->> 'K', data ->> 'k_1', data ->> 'a.b', data #>> '{a,b}', data ->> ''"
     assert rows(docs, f"SELECT {similar} FROM docs WHERE data ->> 'k' = '1'") == [tuple("123456")]
+
+
+def test_similar_keys_are_distinct_in_a_generated_view(docs, folder):
+    load(docs, write(folder, '{"k":1,"K":2,"k_1":3,"a.b":4,"a":{"b":5},"":6}'))
+    docs.execute("SELECT jsonlake.create_views('docs', 'flat')")
+    assert set("123456") <= {str(value) for value in rows(docs, "SELECT * FROM flat")[0]}
+
+
+def test_arrays_of_records(docs, folder):
+    """They are shredded a column at a time, as long as they are regular."""
+    chance = random.Random(8)
+
+    def record(oddity):
+        members = {"n": chance.randrange(999) / 4, "few": f"w{chance.randrange(900)}", "many": str(chance.random())[:7]}
+        if chance.random() >= oddity:
+            return members
+        odd = chance.choice([None, "text", 7, [], [1], {"n": 1}])
+        return chance.choice([odd, {**members, chance.choice([*members, "new"]): odd}, {"many": "", "n": 1, "few": ""}])
+
+    def table(oddity):
+        return [record(oddity) for _ in range(chance.choice([0, 1, 63, 64, 65, 500]))]
+
+    texts = [json.dumps({"regular": table(0), "odd": table(0.02 if n > 20 else 0)}) for n in range(400)]
+    docs.execute("SET jsonlake.load_threads = 1")
+    load(docs, write(folder, "\n".join(texts)))
+    assert stored(docs) == as_jsonb(docs, texts)
+    guide = "SELECT documents FROM jsonlake.data_guide('docs') WHERE path = '$.regular[*].few'"
+    assert column(docs, guide) == [sum(bool(json.loads(text)["regular"]) for text in texts)]
+
+
+@pytest.mark.parametrize("on_duplicate", ["error", "skip"])
+def test_readers_take_turns_with_what_needs_much_memory(docs, folder, on_duplicate):
+    chance = random.Random(9)
+    lengths = []
+    for number in range(6):
+        sizes = [chance.choice([1 << 20, 3 << 20]) if n % 700 == 0 else chance.randrange(900) for n in range(1500)]
+        lengths += sizes
+        data = LAYOUTS[["lines", "array"][number % 2]](['{"s":"' + "x" * size + '"}' for size in sizes]).encode()
+        write(folder, zstd_frame(data, window_log=27) if number < 4 else data, str(number))
+    docs.execute("SET jsonlake.load_threads = 64")
+    load(docs, folder / "*", on_duplicate=on_duplicate)
+    assert column(docs, "SELECT length(data ->> 's') FROM docs ORDER BY 1") == sorted(lengths)
 
 
 @pytest.mark.parametrize(
@@ -150,11 +203,6 @@ def test_text_that_is_not_in_the_named_encoding(docs, folder):
         assert (error.sqlstate, "line 3 of" in error.message_primary) == ("22021", True)
 
 
-def zstd_frame(data):
-    """A single block, stored as it is."""
-    return b"\x28\xb5\x2f\xfd\x20" + bytes([len(data)]) + (len(data) << 3 | 1).to_bytes(3, "little") + data
-
-
 @pytest.mark.parametrize("compress", [gzip.compress, zstd_frame])
 def test_compressed_streams_in_a_row(docs, folder, compress):
     data = compress(b'{"a":1}\n{"a"') + compress(b":2}\n")
@@ -196,14 +244,9 @@ def peak_megabytes(db):
 
 
 def test_limits_refuse_terabytes_in_little_memory(docs, folder):
-    def zstd_run(byte):
-        """A gigabyte, in blocks that each repeat one byte."""
-        size = 128 << 10
-        blocks = [((size << 3) | 2 | is_last).to_bytes(3, "little") + byte for is_last in [0] * 8191 + [1]]
-        return b"\x28\xb5\x2f\xfd\x00\x38" + b"".join(blocks)
-
     for start, byte, limit in [(b"", b" ", "500 times"), (b'{"s":"', b"x", "64 MB."), (b'{"a":', b"[", "64 MB.")]:
-        error = refusal(docs, write(folder, zstd_frame(start) + zstd_run(byte) * 1024), reject_limit=10)
+        gigabyte = zstd_frame(byte * 8192, repeats=True)
+        error = refusal(docs, write(folder, zstd_frame(start) + gigabyte * 1024), reject_limit=10)
         assert (error.sqlstate, limit in error.message_detail) == ("54000", True)
     assert peak_megabytes(docs) < 512
 
