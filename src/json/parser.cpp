@@ -81,7 +81,7 @@ private:
 
     simdjson::error_code index(std::string_view text) {
         if (!indexer_ || text.size() > indexer_->capacity()) {
-            if (simdjson::get_active_implementation()->create_dom_parser_implementation(2 * text.size(), 1, indexer_) !=
+            if (simdjson::get_active_implementation()->create_dom_parser_implementation(text.size(), 1, indexer_) !=
                     simdjson::SUCCESS ||
                 unescaper_.allocate(parser_padding) != simdjson::SUCCESS) {
                 indexer_.reset();

@@ -45,16 +45,13 @@ void Feed::start(size_t consumers) {
     const size_t readers = consumers_read_ ? 0 : std::min(wanted, files_.size());
     large_chunk_bytes_ = shared_chunk_bytes / (readers + consumers);
     consumers_ = reading_consumers_ = consumers;
+    const auto enqueue = [this](Chunk &chunk) {
+        const size_t bytes = weight(chunk);
+        chunks_.push(std::move(chunk), bytes);
+    };
     if (!consumers_read_)
         threads_.start(
-            readers,
-            [this] {
-                read_files([this](Chunk &chunk) {
-                    const size_t bytes = weight(chunk);
-                    chunks_.push(std::move(chunk), bytes);
-                });
-            },
-            [this] { chunks_.close(); });
+            readers, [this, enqueue] { read_files(enqueue); }, [this] { chunks_.close(); });
 }
 
 void Feed::consume(const Deliver &take) {

@@ -51,10 +51,11 @@ void read_entries(const LoadIdentity &load, pg::Argument file_names, json::Day d
     std::array values{ObjectIdGetDatum(load.collection), Int64GetDatum(load.id), file_names.value,
                       DateADTGetDatum(day)};
     SPI_connect();
+    // One probe for each file. A join would be quadratic for a collection that the statistics do not know yet.
     SPI_execute_with_args(
         R"(SELECT given.position, load_id = $2, version, bytes, (first_day < $4 OR last_day > $4) IS TRUE
-           FROM unnest($3) WITH ORDINALITY given(file, position) JOIN jsonlake.ledger USING (file)
-           WHERE collection = $1)",
+           FROM unnest($3) WITH ORDINALITY given(name, position),
+                LATERAL (SELECT * FROM jsonlake.ledger WHERE collection = $1 AND file = given.name OFFSET 0) entry)",
         types.size(), types.data(), values.data(), nullptr, false, 0);
     for (HeapTuple row : std::span(SPI_tuptable->vals, SPI_processed)) {
         std::array<Datum, 5> fields{};
@@ -102,7 +103,7 @@ size_t claim_files(const LoadIdentity &load, std::vector<File> &files, const Rel
         if (!reloading.dry_run)
             claimed = pg::execute(
                 R"(INSERT INTO jsonlake.ledger (collection, load_id, file)
-                                     SELECT $1, $2, unnest($3) ON CONFLICT DO NOTHING)",
+                   SELECT $1, $2, unnest($3) ON CONFLICT DO NOTHING)",
                 {{REGCLASSOID, ObjectIdGetDatum(load.collection)}, {INT8OID, Int64GetDatum(load.id)}, file_names});
         if (claimed < files.size())
             read_entries(load, file_names, reloading.replaced_day.value_or(0), entries);
@@ -146,7 +147,7 @@ void record_files(const LoadIdentity &load, const std::vector<File> &files) {
     };
     execute_as_extension(
         R"(INSERT INTO jsonlake.ledger AS earlier (collection, load_id, role, loaded, source_date,
-                                               file, version, bytes, documents, rejected, first_day, last_day)
+                                                   file, version, bytes, documents, rejected, first_day, last_day)
            SELECT $1, $2, $3, statement_timestamp(), * FROM unnest($4, $5, $6, $7, $8, $9, $10, $11)
            ON CONFLICT (collection, file) DO UPDATE SET
                load_id = $2, role = $3, loaded = excluded.loaded, source_date = excluded.source_date,

@@ -7,6 +7,7 @@ from harness.build import Build, chosen_pg_config
 from harness.environment import BUILD, CHECKOUT, run_main
 
 FLAGS = "-O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all -Wno-unknown-warning-option"
+COMMON_OPTIONS = ["-timeout=20", "-verbosity=0", "-print_final_stats=1"]
 TARGETS = {
     "text": ["-max_len=512", "-len_control=10", f"-dict={CHECKOUT}/test/fuzz/text.dict"],
     "segment": ["-max_len=8192", "-len_control=0"],
@@ -22,7 +23,7 @@ def main() -> int:
             continue
         corpus = BUILD / "fuzz" / name
         corpus.mkdir(parents=True, exist_ok=True)
-        command = [build.program(f"{name}_fuzzer"), f"-max_total_time={seconds}", "-timeout=20", "-verbosity=0", "-print_final_stats=1", *options]
+        command = [build.program(f"{name}_fuzzer"), f"-max_total_time={seconds}", *COMMON_OPTIONS, *options]
         if subprocess.run([*command, f"-artifact_prefix={corpus}-", corpus]).returncode != 0:
             failed.append(name)
     print(f"Faults found in: {', '.join(failed)}." if failed else "No faults found.")
