@@ -64,6 +64,16 @@ def test_a_limit_ends_the_reading(db):
         wait_for_one_thread(db.info.backend_pid)
 
 
+def test_a_backend_that_is_reading_can_be_terminated(db, connect):
+    reader = connect(autocommit=False)
+    with endless_file(numbered(*range(100_000))) as (url, _):
+        reader.execute(f"DECLARE lines CURSOR FOR SELECT line FROM jsonlake.read('{url}')")
+        assert column(reader, "FETCH 1 FROM lines") == [1]
+        assert column(db, f"SELECT pg_terminate_backend({reader.info.backend_pid}, 60000)") == [True]
+    # A crash would have ended this connection too.
+    assert column(db, "SELECT 1") == [1]
+
+
 def test_errors(db, connect, folder):
     path = str(write(folder, numbered(1) + "{"))
     for connection, location, message in [
