@@ -7,13 +7,13 @@ from collections.abc import Iterable
 
 import psycopg
 
-from bench import report, samples
+from bench import chart, report, samples
 from bench.duckdb_system import DuckDB
 from bench.postgres_systems import Jsonlake, Stock
 from bench.topics import DATA_SETS, ROWS
 from harness import conda
 from harness.build import Build, chosen_pg_config
-from harness.environment import CORES, run_main, server_folder
+from harness.environment import BUILD, CORES, run_main, server_folder
 from harness.installation import Installation
 
 POSTGRESQL_VERSION = 18
@@ -54,6 +54,9 @@ def compare(data_set: str, systems: list[str], rows: list[str], build: Build, pe
         print("\n" + "; ".join(f"{name}: {version}" for name, version in versions.items()))
         print(f"{CORES} cores, {percent}% of full size, best of {repeats}. A ratio above 1 favours jsonlake.\n")
         print(report.table(results, systems) + "\n")
+    if chart.has_all_figures(results):
+        (BUILD / "speed.svg").write_text(chart.svg(results))
+        print(f"The chart is in {BUILD / 'speed.svg'}.")
     differences = report.differences(results)
     if differences:
         print("The results DIFFER:", *differences, sep="\n")
