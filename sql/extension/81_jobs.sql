@@ -29,9 +29,12 @@ COMMENT ON TABLE jsonlake.job_definitions IS 'internal: the scheduled loads, and
 SELECT pg_extension_config_dump('jsonlake.job_definitions', 'WHERE owner IN (SELECT oid FROM pg_catalog.pg_roles)');
 
 ALTER TABLE jsonlake.job_definitions ENABLE ROW LEVEL SECURITY;
-CREATE POLICY own ON jsonlake.job_definitions USING (jsonlake.may_act_as(owner))
-    WITH CHECK (jsonlake.may_act_as(owner) AND jsonlake.table_owner(collection) IS NOT NULL);
-GRANT SELECT, INSERT, UPDATE, DELETE ON jsonlake.job_definitions TO PUBLIC;
+CREATE POLICY own ON jsonlake.job_definitions USING (jsonlake.may_act_as(owner));
+CREATE POLICY writers ON jsonlake.job_definitions AS RESTRICTIVE FOR INSERT
+    WITH CHECK (has_table_privilege(collection, 'INSERT'));
+GRANT SELECT, INSERT, DELETE,
+      UPDATE (paused, tried_through, missing_days, last_started, last_finished, last_files, last_documents, last_error)
+ON jsonlake.job_definitions TO PUBLIC;
 
 CREATE FUNCTION jsonlake.is_daily(location text) RETURNS boolean
 LANGUAGE sql IMMUTABLE RETURN strpos(location, '${date}') > 0;

@@ -41,7 +41,7 @@ DECLARE
     job jsonlake.job_definitions := jsonlake.find_job(name);
     files bigint := 0;
     documents bigint := 0;
-    has_files boolean := false;
+    is_loaded boolean := false;
     error text;
 BEGIN
     IF job.owner <> jsonlake.acting_role() THEN
@@ -52,21 +52,23 @@ BEGIN
     BEGIN
         -- For the collection's triggers.
         PERFORM set_config('search_path', job.search_path, true);
-        SELECT l.files, l.documents, l.files + l.skipped_files > 0 INTO files, documents, has_files
+        SELECT l.files, l.documents, l.files + l.skipped_files > 0 INTO files, documents, is_loaded
         FROM jsonlake.load(job.collection, job.location, source_date => day, missing_ok => true,
                            envelope => job.envelope, reject_limit => job.reject_limit, unpack => job.unpack,
                            date_mask => job.date_mask, credential => job.credential, encoding => job.encoding,
                            on_duplicate => job.on_duplicate) l;
         SET LOCAL search_path = pg_catalog, pg_temp;
     EXCEPTION WHEN OTHERS THEN
-        error := format('%s: %s', day, SQLERRM);
+        error := format('%s: %s', day, jsonlake.redact(SQLERRM));
         RAISE WARNING 'job "%" could not load %', name, error;
     END;
 
+    -- Files may be removed once they are loaded.
+    is_loaded := is_loaded OR error IS NULL AND (day <= job.tried_through AND day <> ALL (job.missing_days)) IS TRUE;
     UPDATE jsonlake.job_definitions j
     SET tried_through = greatest(j.tried_through, day),
         missing_days = ARRAY(SELECT missing FROM unnest(j.missing_days) missing WHERE missing <> day
-                             UNION SELECT day WHERE NOT has_files AND jsonlake.is_daily(j.location)
+                             UNION SELECT day WHERE NOT is_loaded AND jsonlake.is_daily(j.location)
                              ORDER BY 1),
         last_files = j.last_files + files, last_documents = j.last_documents + documents,
         last_error = coalesce(error, j.last_error)

@@ -144,6 +144,9 @@ BEGIN
         IF archive_to IS NOT NULL THEN
             files := jsonlake.archive_partition(collection, partition, archive_to, credential, patience);
         END IF;
+        UPDATE jsonlake.day_profiles p SET is_retired = true
+        WHERE p.collection = retire_partitions.collection
+          AND p.day BETWEEN retire_partitions.day AND jsonlake.partition_last_day(partition);
         RETURN NEXT;
     END LOOP;
     IF partitions <> '{}' THEN

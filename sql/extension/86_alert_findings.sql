@@ -11,6 +11,19 @@ COMMENT ON TYPE jsonlake.day_profile IS 'internal: what alerts know of a day';
 CREATE TYPE jsonlake.finding AS (problem text, path text, expected text, seen text);
 COMMENT ON TYPE jsonlake.finding IS 'internal: something that an alert has found';
 
+-- Views have columns of these types too, in which a wider value would be NULL.
+CREATE FUNCTION jsonlake.narrowest_type(json_type text, sql_type text) RETURNS text
+LANGUAGE sql IMMUTABLE
+RETURN CASE WHEN sql_type IN ('bigint', 'date', 'timestamp', 'timestamptz') THEN sql_type ELSE json_type END;
+COMMENT ON FUNCTION jsonlake.narrowest_type IS 'internal: a JSON type, or the narrower SQL type that fits its values';
+
+CREATE FUNCTION jsonlake.with_narrower_types(types text[]) RETURNS text[]
+LANGUAGE sql IMMUTABLE
+RETURN types || CASE WHEN 'number' = ANY (types) THEN ARRAY['bigint'] END
+             || CASE WHEN 'string' = ANY (types) THEN ARRAY['date', 'timestamp', 'timestamptz']
+                     WHEN 'timestamp' = ANY (types) THEN ARRAY['date'] END;
+COMMENT ON FUNCTION jsonlake.with_narrower_types IS 'internal: some types, and those whose values they can hold';
+
 CREATE FUNCTION jsonlake.short_number(number numeric) RETURNS text
 LANGUAGE sql IMMUTABLE RETURN trim_scale(CASE WHEN abs(number) < 0.001 THEN number ELSE round(number, 4) END)::text;
 COMMENT ON FUNCTION jsonlake.short_number IS 'internal: a figure without needless digits';
@@ -44,7 +57,7 @@ BEGIN
                CASE WHEN k.path IS NULL THEN 'absent' ELSE coalesce(array_to_string(k.types, ', '), 'null') END AS expected,
                CASE WHEN p.path IS NULL THEN 'absent' ELSE coalesce(array_to_string(p.types, ', '), 'null') END AS seen
         FROM known k FULL JOIN present p USING (path)
-        WHERE (k.path IS NULL OR NOT p.types <@ k.types
+        WHERE (k.path IS NULL OR NOT p.types <@ jsonlake.with_narrower_types(k.types)
                -- By chance alone it would be absent less than once in a thousand days.
                OR p.path IS NULL AND is_whole AND k.is_regular AND checked.documents * ln(greatest(1 - k.share, 1e-9)) < ln(0.001))
           AND jsonlake.is_within(path, coalesce(rule.path, '$'))
@@ -193,7 +206,7 @@ BEGIN
     RETURN ARRAY(SELECT ROW('condition', NULL, format('not (%s)', rule.condition), matches)::jsonlake.finding
                  FROM jsonlake.count_matches(rule, checked.day, documents) matches WHERE matches > 0);
 EXCEPTION WHEN OTHERS OR assert_failure THEN
-    RETURN ARRAY[ROW('broken rule', NULL, NULL, SQLERRM)::jsonlake.finding];
+    RETURN ARRAY[ROW('broken rule', NULL, NULL, jsonlake.redact(SQLERRM))::jsonlake.finding];
 END
 $$;
 COMMENT ON FUNCTION jsonlake.findings IS 'internal: what an alert finds in a day, or why it could not look';

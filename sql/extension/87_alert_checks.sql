@@ -4,23 +4,25 @@ CREATE TABLE jsonlake.day_profiles (
     collection regclass NOT NULL,
     day date NOT NULL,
     taken timestamptz NOT NULL,
-    profile jsonlake.day_profile NOT NULL);
+    profile jsonlake.day_profile NOT NULL,
+    -- Documents that arrive after a day was dropped are only a part of it, and must not replace its profile.
+    is_retired boolean NOT NULL DEFAULT false);
 CREATE INDEX ON jsonlake.day_profiles (collection, day);
 COMMENT ON TABLE jsonlake.day_profiles IS 'internal: the counts and ranges of past days, which alerts compare a day with';
 SELECT pg_extension_config_dump('jsonlake.day_profiles', '');
 
 ALTER TABLE jsonlake.day_profiles ENABLE ROW LEVEL SECURITY, REPLICA IDENTITY FULL;
 CREATE POLICY readers ON jsonlake.day_profiles FOR SELECT USING (jsonlake.may_read_all(collection));
-CREATE POLICY owners ON jsonlake.day_profiles FOR DELETE USING (pg_has_role(jsonlake.table_owner(collection), 'USAGE'));
-GRANT SELECT, DELETE ON jsonlake.day_profiles TO PUBLIC;
+CREATE POLICY owners ON jsonlake.day_profiles USING (pg_has_role(jsonlake.table_owner(collection), 'USAGE'));
+GRANT SELECT, UPDATE (is_retired), DELETE ON jsonlake.day_profiles TO PUBLIC;
 
 CREATE FUNCTION jsonlake.take_profile(collection regclass, day date, known_paths text[], documents jsonb[])
 RETURNS jsonlake.day_profile
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN (SELECT ROW(day, coalesce(sum(s.values) FILTER (WHERE s.path = '$'), 0),
-                       coalesce(array_agg(ROW(s.path, s.type, s.documents, s.values, s.min, s.max,
-                                              s.sum)::jsonlake.path_profile), '{}'))::jsonlake.day_profile
+                       coalesce(array_agg(ROW(s.path, jsonlake.narrowest_type(s.type, s.sql_type), s.documents,
+                                              s.values, s.min, s.max, s.sum)::jsonlake.path_profile), '{}'))::jsonlake.day_profile
             FROM (SELECT * FROM jsonlake.path_statistics(collection, day, day, known_paths)
                   WHERE take_profile.documents IS NULL
                   UNION ALL
@@ -61,6 +63,7 @@ DECLARE
                                    FROM jsonlake.partition_ranges(source) r);
     known_paths text[];
     is_checked boolean;
+    stored record;
     profile jsonlake.day_profile;
     last_filled jsonlake.day_profile;
     baseline jsonlake.day_profile[] := '{}';
@@ -69,10 +72,11 @@ BEGIN
         SELECT checked - age, bool_or(age = 0) FROM unnest(days) checked, generate_series(0, longest) age
         GROUP BY 1 ORDER BY 1
     LOOP
-        profile := (SELECT p.profile FROM jsonlake.day_profiles p
-                    WHERE (p.collection, p.day) = (source, replay_alerts.day) ORDER BY p.taken DESC LIMIT 1);
+        SELECT p.profile, p.is_retired INTO stored FROM jsonlake.day_profiles p
+        WHERE (p.collection, p.day) = (source, replay_alerts.day) ORDER BY p.taken DESC LIMIT 1;
+        profile := stored.profile;
         IF is_checked AND documents IS NOT NULL
-           OR stored_days @> day AND (is_checked OR mode <> 'load' OR profile.day IS NULL) THEN
+           OR stored_days @> day AND (NOT FOUND OR NOT stored.is_retired AND (is_checked OR mode <> 'load')) THEN
             -- The paths of earlier days say which objects are maps, where a small day would not show it.
             known_paths := ARRAY(SELECT p.path FROM unnest(last_filled.paths) p) || watched_paths;
             IF mode = 'test' THEN

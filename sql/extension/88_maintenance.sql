@@ -111,7 +111,7 @@ BEGIN
     SELECT collection, 'compact', r.first_day, owner,
            format('SELECT jsonlake.compact_if_needed(%L, %L, %L)', id, r.partition::oid, patience)
     FROM jsonlake.partition_ranges(collection) r
-    WHERE r.last_day >= first_kept AND r.first_day < today ORDER BY r.first_day DESC;
+    WHERE r.last_day >= first_kept AND r.first_day < today ORDER BY r.first_day;
     RETURN QUERY VALUES
         (collection, 'partition', today + 1, owner, format('SELECT jsonlake.prepare_day(%L, %L)', id, today + 1)),
         (collection, 'trim', NULL, owner,
@@ -153,7 +153,7 @@ BEGIN
             detail := SQLERRM;
         WHEN OTHERS THEN
             status := 'failed';
-            detail := SQLERRM;
+            detail := jsonlake.redact(SQLERRM);
     END;
 
     IF detail IS NULL OR jsonlake.table_owner(task.collection) IS NULL THEN

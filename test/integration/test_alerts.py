@@ -68,6 +68,16 @@ def test_schema_changes_are_stored_with_their_context_and_sent(connect, owner, f
     assert "price" not in str(payloads)
 
 
+def test_values_that_outgrow_a_column_type(owner):
+    extras = [{"n": 1, "on": "2024-01-01"}, {"n": 1.5, "on": "2024-01-01"}, {"n": 2, "on": "soon"}]
+    fill(owner, range(3), lambda number, documents: [document | extras[number] for document in documents])
+    create(owner, "schema", ", quiet_days => 0")
+    assert replay(owner, "day, path, expected, seen") == [
+        (day(1), "$.n", "bigint", "number"),
+        (day(2), "$.on", "date", "string"),
+    ]
+
+
 def test_rare_paths_map_keys_and_ignored_paths_are_no_news(owner):
     def change(number, documents):
         for index, document in enumerate(documents):
@@ -144,6 +154,7 @@ def test_the_baseline_outlasts_retention(owner, folder):
     create(owner, "volume")
     owner.execute("SELECT jsonlake.set_retention('orders', '1 day')")
     owner.execute(f"CALL jsonlake.maintain(as_of => '{day(15)}')")
+    load(owner, folder, 8, orders(day(8), 1, "late"))
     load(owner, folder, 15, orders(day(15), 50))
     assert events(owner) == [(day(15), "volume low", None)]
 

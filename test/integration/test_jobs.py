@@ -1,6 +1,7 @@
 """Jobs, called as any scheduler would call them."""
 
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -67,8 +68,9 @@ def test_late_files_are_picked_up_for_late_days(owner, folder):
     run(owner, 4)
     for number in (0, 1):
         write(folder, day(number), late := orders(day(number), 2, "late"), "late.json")
+    shutil.rmtree(folder / "date=20240103")
     run(owner, 4)
-    assert stored(owner) == by_id(documents + late)
+    assert (stored(owner), missing(owner, 4)) == (by_id(documents + late), [])
 
 
 def test_a_bad_day_fails_the_call_but_not_the_other_days(owner, folder):
@@ -175,8 +177,12 @@ def test_other_roles_see_and_do_only_what_they_may(owner, role, folder):
         schedule(reader, folder)
     with pytest.raises(errors.DuplicateObject):
         schedule(role("writer", "INSERT ON orders"), folder)
-    with pytest.raises(errors.InsufficientPrivilege, match="row-level security"):
+    with pytest.raises(errors.InsufficientPrivilege, match="permission denied"):
         owner.execute("UPDATE jsonlake.job_definitions SET owner = 'postgres'")
+    with pytest.raises(errors.InsufficientPrivilege, match="row-level security"):
+        owner.execute("""CREATE TEMP TABLE forged AS TABLE jsonlake.job_definitions;
+                         UPDATE forged SET name = 'forged', owner = 'postgres';
+                         INSERT INTO jsonlake.job_definitions TABLE forged""")
     with pytest.raises(errors.InsufficientPrivilege, match="to act as role"):
         owner.execute("SELECT jsonlake.run_as('postgres', 'SELECT 1')")
 

@@ -40,8 +40,8 @@ def test_maintenance_retires_compacts_and_prepares(owner, folder):
     assert log(owner) == [
         ("retire", day(0), "done"),
         ("retire", day(1), "done"),
-        ("compact", day(3), "done"),
         ("compact", day(2), "done"),
+        ("compact", day(3), "done"),
         ("partition", day(5), "done"),
     ]
     assert (restored(owner, folder), stored(owner)) == (documents[:10], documents[10:])
@@ -52,7 +52,7 @@ def test_maintenance_retires_compacts_and_prepares(owner, folder):
     owner.execute("SELECT jsonlake.set_retention('orders', NULL)")
     owner.execute("DELETE FROM orders WHERE _id = %s", (documents[10]["_id"],))
     maintain(owner, 6)
-    assert log(owner) == [("compact", day(4), "done"), ("compact", day(2), "done"), ("partition", day(7), "done")]
+    assert log(owner) == [("compact", day(2), "done"), ("compact", day(4), "done"), ("partition", day(7), "done")]
 
 
 def test_a_loaded_day_is_not_rewritten_and_an_idle_collection_stops_growing(owner, folder):
@@ -106,7 +106,7 @@ def test_maintenance_is_postponed_by_a_long_query(connect, owner):
     maintain(owner, 4, ", patience => '0'")
     assert log(owner) == [
         ("retire", day(0), "postponed"),
-        ("compact", day(3), "postponed"),
+        ("compact", day(2), "postponed"),
         ("partition", day(5), "done"),
     ]
     report.commit()
