@@ -106,13 +106,15 @@ pg::RelationCache<Views> definitions_cache(derive_definitions, true);
 
 Datum refuse_write(FunctionCallInfo fcinfo) {
     require_trigger_call(fcinfo);
-    Relation table = reinterpret_cast<TriggerData *>(fcinfo->context)->tg_relation;
-    const Oid oid = RelationGetRelid(table);
-    ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-            errmsg("cannot change materialized view \"%s\"",
-                   get_rel_name(table->rd_rel->relispartition ? get_partition_parent(oid, true) : oid)),
-            errhint("Change the documents in its collection."));
-    pg_unreachable();
+    const auto &event = *reinterpret_cast<TriggerData *>(fcinfo->context);
+    const Oid oid = RelationGetRelid(event.tg_relation);
+    const Oid table = event.tg_relation->rd_rel->relispartition ? get_partition_parent(oid, true) : oid;
+    // A parallel restore may bring the row trigger first, then rows, and then the definition.
+    if (is_materialized_view(table))
+        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+                errmsg("cannot change materialized view \"%s\"", get_rel_name(table)),
+                errhint("Change the documents in its collection."));
+    return PointerGetDatum(TRIGGER_FIRED_BY_UPDATE(event.tg_event) ? event.tg_newtuple : event.tg_trigtuple);
 }
 
 Datum materializes(FunctionCallInfo /*fcinfo*/) {

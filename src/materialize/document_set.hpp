@@ -4,14 +4,15 @@
 #include "pg/postgres.hpp"
 #include "json/day.hpp"
 
-#include <deque>
 #include <map>
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 namespace jsonlake::materialize {
+
+// It is stored in indexes.
+uint32 hash_id(std::string_view id);
 
 // Numbers its keys in the order in which they come. Make it with pg::make_owned.
 class DocumentSet {
@@ -26,6 +27,7 @@ public:
 
     void add(json::Day day, std::string_view id);
     std::optional<uint32> find(json::Day day, std::string_view id) const;
+    bool has_hash(uint32 id_hash) const;
 
     const Key &operator[](uint32 number) const { return keys_[number]; }
     uint32 size() const { return static_cast<uint32>(keys_.size()); }
@@ -34,20 +36,26 @@ public:
     // Calls `visit` with each day and a text[] of its ids.
     template <class Visit>
     void for_each_day(Visit visit) const {
-        for (const auto &[day, of_day] : days_)
-            visit(day, id_array(of_day));
+        for (const auto &[day, numbers] : days_)
+            visit(day, id_array(numbers));
     }
 
 private:
-    struct OfDay {
-        std::unordered_map<std::string_view, uint32> by_id;
-        std::vector<uint32> numbers;
+    // All rows of a day are looked up here, and a table of nodes would miss the cache several times for each.
+    struct Slot {
+        uint32 id_hash = 0;
+        uint32 number = vacant;
     };
+    static constexpr uint32 vacant = UINT32_MAX;
 
-    Datum id_array(const OfDay &of_day) const;
+    template <class Matches>
+    size_t probe(uint32 id_hash, Matches matches) const;
+    size_t slot_of(json::Day day, std::string_view id) const;
+    Datum id_array(const std::vector<uint32> &numbers) const;
 
-    std::deque<Key> keys_;
-    std::map<json::Day, OfDay> days_;
+    std::vector<Key> keys_;
+    std::vector<Slot> slots_ = std::vector<Slot>(1024);
+    std::map<json::Day, std::vector<uint32>> days_;
     size_t bytes_ = 0;
 };
 

@@ -5,11 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <bitset>
 
 extern "C" {
 #include "access/generic_xlog.h"
-#include "common/hashfn.h"
 #include "storage/bufmgr.h"
 #include "storage/freespace.h"
 #include "storage/lmgr.h"
@@ -216,16 +214,9 @@ Relation open_id_index(Relation table, AttrNumber id_column) {
 
 const pg::BatchInserter::Indexer id_indexer{insert, insert_batch};
 
-uint32 hash_id(std::string_view id) {
-    return hash_bytes(reinterpret_cast<const unsigned char *>(id.data()), static_cast<int>(id.size()));
-}
-
-void find_runs(Relation table, AttrNumber id_column, std::span<const uint32> hashes, std::vector<RowRun> &found) {
-    std::bitset<1 << 18> may_be_wanted;
-    for (const uint32 hash : hashes)
-        may_be_wanted[hash % may_be_wanted.size()] = true;
+void find_runs(Relation table, AttrNumber id_column, const DocumentSet &documents, std::vector<RowRun> &found) {
     const auto offer = [&](const RowRun &run) {
-        if (may_be_wanted[run.id_hash % may_be_wanted.size()] && std::ranges::binary_search(hashes, run.id_hash))
+        if (documents.has_hash(run.id_hash))
             found.push_back(run);
     };
 

@@ -4,10 +4,8 @@
 // a load appends a few bytes for each document, and any number of documents are found in one pass over it.
 #pragma once
 
+#include "materialize/document_set.hpp"
 #include "pg/batch_inserter.hpp"
-
-#include <string_view>
-#include <vector>
 
 namespace jsonlake::materialize {
 
@@ -30,10 +28,8 @@ struct RowRun {
 };
 static_assert(sizeof(RowRun) == 12);
 
-uint32 hash_id(std::string_view id);
-
-// Appends the runs that have one of `hashes`, which are sorted. Reads the table itself if it has no such index.
-void find_runs(Relation table, AttrNumber id_column, std::span<const uint32> hashes, std::vector<RowRun> &found);
+// Appends the runs that may belong to these documents. Reads the table itself if it has no such index.
+void find_runs(Relation table, AttrNumber id_column, const DocumentSet &documents, std::vector<RowRun> &found);
 
 extern const pg::BatchInserter::Indexer id_indexer;
 

@@ -9,6 +9,8 @@ extern "C" {
 #include "access/xlog.h"
 #include "catalog/namespace.h"
 #include "catalog/partition.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
 }
 
 namespace jsonlake::materialize {
@@ -101,9 +103,13 @@ void before_drop_table(const DropStmt *statement) {
             refuse_partition_change(view);
 }
 
-// A restore may truncate a view's partition and copy its rows after the definition has come, and must not fail.
-bool is_ignored(const RangeVar *name) {
-    const Oid view = RecoveryInProgress() ? InvalidOid : view_above(find_relation(name));
+// A parallel restore may truncate a view's partition and copy its rows after the definition has come, and must not
+// fail. The lock, which the statement is about to take anyway, waits for a definition that is on its way.
+bool is_ignored(const RangeVar *name, LOCKMODE mode) {
+    const Oid table = RecoveryInProgress() ? InvalidOid : find_relation(name);
+    if (mode != NoLock && get_rel_relispartition(table) && !OidIsValid(view_above(table)))
+        LockRelationOid(table, mode);
+    const Oid view = view_above(table);
     if (OidIsValid(view))
         ereport(WARNING, errmsg("ignoring a change to materialized view \"%s\"", get_rel_name(view)),
                 errdetail("Its rows are computed from its collection."));
@@ -111,7 +117,8 @@ bool is_ignored(const RangeVar *name) {
 }
 
 PlannedStmt *without_copied_rows(PlannedStmt *plan) {
-    if (const auto *copy = castNode(CopyStmt, plan->utilityStmt); !copy->is_from || !is_ignored(copy->relation))
+    if (const auto *copy = castNode(CopyStmt, plan->utilityStmt);
+        !copy->is_from || !is_ignored(copy->relation, RowExclusiveLock))
         return plan;
     A_Const *never = makeNode(A_Const);
     never->isnull = true;
@@ -124,8 +131,10 @@ PlannedStmt *without_copied_rows(PlannedStmt *plan) {
 PlannedStmt *without_truncated_views(PlannedStmt *plan) {
     plan = pg::copy_node(plan);
     List *&tables = castNode(TruncateStmt, plan->utilityStmt)->relations;
+    const Oid only = list_length(tables) == 1 ? find_relation(linitial_node(RangeVar, tables)) : InvalidOid;
+    const bool may_lock = OidIsValid(only) && pg_class_aclcheck(only, GetUserId(), ACL_TRUNCATE) == ACLCHECK_OK;
     for (RangeVar *name : pg::each<RangeVar>(std::exchange(tables, NIL)))
-        if (!is_ignored(name))
+        if (!is_ignored(name, may_lock ? AccessExclusiveLock : NoLock))
             tables = lappend(tables, name);
     return plan;
 }

@@ -83,6 +83,7 @@ Datum refresh(FunctionCallInfo fcinfo) {
 
 void fill_missing_days(const Definition &definition) {
     Relation collection = lock_for_refresh(definition, ShareLock);
+    find_all_inheritors(definition.table, ShareLock, nullptr);
     Relation table = table_open(definition.table, NoLock);
     if (!collection::is_partitioned_by_day(table, ViewQuery::of(definition.view).day_column()))
         ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),

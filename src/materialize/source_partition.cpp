@@ -1,16 +1,16 @@
 #include "materialize/source_partition.hpp"
 
 #include "collection/lazy_document.hpp"
-#include "pg/catalog.hpp"
-#include "pg/memory.hpp"
-#include "pg/sql.hpp"
+#include "pg/scratch_context.hpp"
+
+#include <array>
 
 extern "C" {
+#include "access/genam.h"
 #include "access/table.h"
-#include "access/tableam.h"
-#include "executor/spi.h"
+#include "catalog/pg_opfamily.h"
 #include "utils/date.h"
-#include "utils/snapmgr.h"
+#include "utils/fmgroids.h"
 }
 
 namespace jsonlake::materialize {
@@ -65,36 +65,54 @@ void SourcePartition::add_key(ItemPointerData row, DocumentSet &documents) {
     documents.add(fetched_day(), fetched_id());
 }
 
-// By a query, which uses whatever index there is. It runs as a foreign key's check does, clear of row security.
+// A btree that begins with the id, or with the day and the id.
+Relation SourcePartition::open_key_index() const {
+    const List *indexes = RelationGetIndexList(relation_);
+    for (int i = 0; i < list_length(indexes); ++i) {
+        Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
+        const FormData_pg_index &form = *index->rd_index;
+        const int id = form.indkey.values[0] == settings_->day_column ? 1 : 0;
+        if (form.indisvalid && id < form.indnkeyatts && form.indkey.values[id] == settings_->id_column &&
+            index->rd_opfamily[id] == TEXT_BTREE_FAM_OID && RelationGetIndexPredicate(index) == NIL)
+            return index;
+        index_close(index, AccessShareLock);
+    }
+    return nullptr;
+}
+
 void SourcePartition::find(const DocumentSet &keys, std::vector<Document> &found) {
     if (!exists())
         return;
-    const char *sql = psprintf("SELECT ctid FROM %s WHERE %s = $1 AND %s = ANY ($2)", pg::qualified_name(oid()),
-                               pg::quoted_column_name(oid(), settings_->day_column),
-                               pg::quoted_column_name(oid(), settings_->id_column));
-    const Oid owner = relation_->rd_rel->relowner;
-    const auto find_in_day = [&](json::Day day, Datum ids) {
-        std::array<Oid, 2> types{DATEOID, TEXTARRAYOID};
-        std::array values{DateADTGetDatum(day), ids};
-        SPI_connect();
-        if (SPI_execute_with_args(sql, types.size(), types.data(), values.data(), nullptr, true, 0) != SPI_OK_SELECT)
-            elog(ERROR, "could not execute \"%s\"", sql);
-        for (HeapTuple result : std::span(SPI_tuptable->vals, SPI_processed)) {
-            bool is_null = false;
-            const Datum tid = SPI_getbinval(result, SPI_tuptable->tupdesc, 1, &is_null);
-            const ItemPointerData row = *reinterpret_cast<ItemPointer>(DatumGetPointer(tid));
-            fetch(row);
-            if (const std::optional<uint32> key = keys.find(day, fetched_id()))
-                found.push_back({row, fetched_segment(), *key});
-        }
-        SPI_finish();
-    };
-    pg::run_as(owner, [&] {
-        SetUserIdAndSecContext(owner, SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
-        pg::set_locally("jit", "off");
-        pg::set_locally("max_parallel_workers_per_gather", "0");
-        keys.for_each_day(find_in_day);
+    if (Relation index = open_key_index()) {
+        pg::in_scratch_context([&] { look_up(index, keys, found); });
+        return index_close(index, AccessShareLock);
+    }
+    for_each_row([&] {
+        if (const std::optional<uint32> key = keys.find(fetched_day(), fetched_id()))
+            found.push_back({slot_->tts_tid, fetched_segment(), *key});
     });
+}
+
+void SourcePartition::look_up(Relation index, const DocumentSet &keys, std::vector<Document> &found) {
+    const AttrNumber id = index->rd_index->indkey.values[0] == settings_->id_column ? 1 : 2;
+#if PG_VERSION_NUM >= 180000
+    IndexScanDesc scan = index_beginscan(relation_, index, GetActiveSnapshot(), nullptr, id, 0);
+#else
+    IndexScanDesc scan = index_beginscan(relation_, index, GetActiveSnapshot(), id, 0);
+#endif
+    for (uint32 key = 0; key < keys.size(); ++key) {
+        CHECK_FOR_INTERRUPTS();
+        std::array<ScanKeyData, 2> conditions{};
+        ScanKeyInit(conditions.data(), 1, BTEqualStrategyNumber, F_DATE_EQ, DateADTGetDatum(keys[key].day));
+        ScanKeyEntryInitialize(&conditions[id - 1], 0, id, BTEqualStrategyNumber, InvalidOid,
+                               index->rd_indcollation[id - 1], F_TEXTEQ, pg::varlena_datum(keys[key].id));
+        index_rescan(scan, conditions.data(), id, nullptr, 0);
+        while (index_getnext_slot(scan, ForwardScanDirection, slot_))
+            if (fetched_day() == keys[key].day && fetched_id() == keys[key].id)
+                found.push_back({slot_->tts_tid, fetched_segment(), key});
+    }
+    index_endscan(scan);
+    ExecClearTuple(slot_);
 }
 
 } // namespace jsonlake::materialize

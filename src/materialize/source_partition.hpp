@@ -51,17 +51,26 @@ public:
             return;
         const std::span<ItemPointerData> rows = pg::allocate_array<ItemPointerData>(max_batch_rows);
         size_t count = 0;
-        TableScanDesc all = table_beginscan(relation_, GetActiveSnapshot(), 0, nullptr);
-        while (table_scan_getnextslot(all, ForwardScanDirection, slot_)) {
+        for_each_row([&] {
             rows[count++] = slot_->tts_tid;
             if (count == rows.size())
                 visit(rows.first(std::exchange(count, 0)));
-        }
-        table_endscan(all);
+        });
         visit(rows.first(count));
     }
 
 private:
+    // Each is in the slot in turn.
+    template <class Visit>
+    void for_each_row(Visit visit) {
+        TableScanDesc all = table_beginscan_strat(relation_, GetActiveSnapshot(), 0, nullptr, true, false);
+        while (table_scan_getnextslot(all, ForwardScanDirection, slot_))
+            visit();
+        table_endscan(all);
+    }
+
+    Relation open_key_index() const;
+    void look_up(Relation index, const DocumentSet &keys, std::vector<Document> &found);
     void fetch(ItemPointerData row);
     json::Day fetched_day();
     std::string_view fetched_id();

@@ -52,11 +52,7 @@ void StoredRows::close() {
 
 bool StoredRows::locate(const DocumentSet &documents) {
     documents_ = &documents;
-    const std::span<uint32> hashes = pg::allocate_array<uint32>(documents.size());
-    for (uint32 number = 0; number < documents.size(); ++number)
-        hashes[number] = hash_id(documents[number].id);
-    std::ranges::sort(hashes);
-    find_runs(partition_, id_column_, hashes, runs_);
+    find_runs(partition_, id_column_, documents, runs_);
     std::ranges::stable_sort(runs_, {}, &RowRun::id_hash);
     return !runs_.empty();
 }
