@@ -77,13 +77,22 @@ class Mix:
         for table in KEYS:
             self.copy_to(table, documents)
 
-    def load(self):
+    def load(self, replaced_day=None):
         documents = self.new_documents()
+        if replaced_day:
+            documents = [{**document, "day": replaced_day} for document in documents]
+            self.db.execute("DELETE FROM twin WHERE data ->> 'day' = %s", [replaced_day])
         file = self.folder / f"{self.last_id}.json"
         file.write_text("\n".join(map(json.dumps, documents)))
         file.chmod(0o644)
-        self.db.execute("SELECT jsonlake.load('c', %s)", [str(file)])
+        self.db.execute(
+            "SELECT jsonlake.load('c', %s, source_date => %s, replace => %s)",
+            [str(file), replaced_day, replaced_day is not None],
+        )
         self.copy_to("twin", documents)
+
+    def replace_day(self):
+        self.load(self.random.choice(DAYS))
 
     def upsert(self):
         if not self.primary_key:
@@ -175,7 +184,13 @@ class Mix:
 
     def step(self):
         writes = [self.insert, self.copy, self.load, self.upsert, self.merge, self.update, self.move, self.delete]
-        others = [self.compact, *[self.change_partition] * 2, *[self.refresh] * 5, *[self.transaction] * 3]
+        others = [
+            self.compact,
+            self.replace_day,
+            *[self.change_partition] * 2,
+            *[self.refresh] * 5,
+            *[self.transaction] * 3,
+        ]
         action = self.random.choice([*writes, *writes, *others])
         action()
         self.assert_equal(*DOCUMENTS, action.__name__)
