@@ -63,6 +63,8 @@ PlannedStmt *PreparedView::plan_for(collection::DayRange days, Datum tids) {
     if (const auto known = plans_.find(days.first); known != plans_.end())
         return known->second;
     PlannedStmt *plan = pg_plan_query(query_.restricted_to(days, tids), source_text, 0, nullptr);
+    // Other days do not concern it, and planning it again for a new one would bring back the first list of rows.
+    plan->invalItems = NIL;
     if (find_listed_rows(plan->planTree) == nullptr)
         return plan;
     if (plans_.size() == max_plans) {
@@ -77,11 +79,13 @@ PlannedStmt *PreparedView::plan_for(collection::DayRange days, Datum tids) {
 
 void PreparedView::run(collection::DayRange days, Datum tids, DestReceiver *receiver) {
     PlannedStmt *plan = plan_for(days, tids);
-    Const *rows = find_listed_rows(plan->planTree);
-    const Datum planned_tids = rows != nullptr ? std::exchange(rows->constvalue, tids) : 0;
+    if (Const *rows = find_listed_rows(plan->planTree))
+        rows->constvalue = tids;
     QueryDesc *execution =
         CreateQueryDesc(plan, source_text, GetActiveSnapshot(), InvalidSnapshot, receiver, nullptr, nullptr, 0);
     ExecutorStart(execution, 0);
+    if (execution->plannedstmt != plan)
+        elog(ERROR, "the plan of a materialized view was replaced");
 #if PG_VERSION_NUM >= 180000
     ExecutorRun(execution, ForwardScanDirection, 0);
 #else
@@ -90,8 +94,6 @@ void PreparedView::run(collection::DayRange days, Datum tids, DestReceiver *rece
     ExecutorFinish(execution);
     ExecutorEnd(execution);
     FreeQueryDesc(execution);
-    if (rows != nullptr)
-        rows->constvalue = planned_tids;
 }
 
 } // namespace jsonlake::materialize

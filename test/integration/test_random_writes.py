@@ -77,22 +77,23 @@ class Mix:
         for table in KEYS:
             self.copy_to(table, documents)
 
-    def load(self, replaced_day=None):
+    def load(self, replace=False):
         documents = self.new_documents()
-        if replaced_day:
-            documents = [{**document, "day": replaced_day} for document in documents]
+        replaced_day = documents[0]["day"] if replace else None
+        if replace:
+            documents = [document for document in documents if document["day"] == replaced_day]
             self.db.execute("DELETE FROM twin WHERE data ->> 'day' = %s", [replaced_day])
         file = self.folder / f"{self.last_id}.json"
         file.write_text("\n".join(map(json.dumps, documents)))
         file.chmod(0o644)
         self.db.execute(
             "SELECT jsonlake.load('c', %s, source_date => %s, replace => %s)",
-            [str(file), replaced_day, replaced_day is not None],
+            [str(file), replaced_day, replace],
         )
         self.copy_to("twin", documents)
 
     def replace_day(self):
-        self.load(self.random.choice(DAYS))
+        self.load(replace=True)
 
     def upsert(self):
         if not self.primary_key:

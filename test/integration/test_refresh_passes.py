@@ -62,3 +62,13 @@ def test_an_update_reads_few_pages_of_a_view(db):
         db.execute("UPDATE docs SET data = jsonb_set(data, '{lines,0,price}', '0') WHERE _id = 'id7'")
         assert value(db, fetched) - before < 20 < value(db, f"SELECT pg_relation_size('{partition}') / 8192 / 10")
     assert problems(db) == []
+
+
+def test_a_plan_is_reused_after_another_session_adds_a_day(db, connect):
+    documents.create(db, materialized=True)
+    db.execute(insertion(range(200)))
+    with db.transaction():
+        db.execute(insertion(range(200, 400)))
+        connect().execute("""INSERT INTO docs (data) VALUES ('{"day": "2025-01-01"}')""")
+        db.execute(insertion(range(400, 600)))
+    assert problems(db) == []
