@@ -13,8 +13,48 @@ CREATE AGGREGATE jsonlake.last_value_ignore_nulls(value anyelement) (
     MSFUNC = jsonlake.value_enters, MINVFUNC = jsonlake.value_leaves, MSTYPE = anyelement, PARALLEL = SAFE);
 COMMENT ON AGGREGATE jsonlake.last_value_ignore_nulls(anyelement) IS 'the last value in the window frame that is not null';
 
+CREATE FUNCTION jsonlake.add_record(internal, record) RETURNS internal
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'jsonlake_add_record';
+COMMENT ON FUNCTION jsonlake.add_record IS 'internal: the transition of collect_records';
+
+CREATE FUNCTION jsonlake.record_array(internal) RETURNS record[]
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'jsonlake_record_array';
+COMMENT ON FUNCTION jsonlake.record_array IS 'internal: the result of collect_records';
+
+CREATE FUNCTION jsonlake.add_records(internal, internal) RETURNS internal
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'jsonlake_add_records';
+COMMENT ON FUNCTION jsonlake.add_records IS 'internal: combines states of collect_records';
+
+CREATE FUNCTION jsonlake.sent_records(internal) RETURNS bytea
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'jsonlake_record_array';
+COMMENT ON FUNCTION jsonlake.sent_records IS 'internal: serializes a state of collect_records';
+
+CREATE FUNCTION jsonlake.received_records(bytea, internal) RETURNS internal
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'jsonlake_received_records';
+COMMENT ON FUNCTION jsonlake.received_records IS 'internal: deserializes a state of collect_records';
+
+CREATE AGGREGATE jsonlake.collect_records(record) (
+    SFUNC = jsonlake.add_record, STYPE = internal, FINALFUNC = jsonlake.record_array, FINALFUNC_MODIFY = SHAREABLE,
+    COMBINEFUNC = jsonlake.add_records, SERIALFUNC = jsonlake.sent_records, DESERIALFUNC = jsonlake.received_records,
+    PARALLEL = SAFE);
+COMMENT ON AGGREGATE jsonlake.collect_records(record) IS 'internal: the records that are not null, as an array';
+
+CREATE FUNCTION jsonlake.plan_groups_by_sorting(internal) RETURNS internal
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'jsonlake_plan_groups_by_sorting';
+COMMENT ON FUNCTION jsonlake.plan_groups_by_sorting IS 'internal: the planner support function of groups_by_sorting';
+
+-- Stable, or it would be evaluated before its support function is asked.
+CREATE FUNCTION jsonlake.groups_by_sorting() RETURNS boolean
+LANGUAGE c STABLE PARALLEL SAFE SUPPORT jsonlake.plan_groups_by_sorting AS 'MODULE_PATHNAME', 'jsonlake_groups_by_sorting';
+COMMENT ON FUNCTION jsonlake.groups_by_sorting IS 'internal: true, and keeps the query that has it from hashing its groups';
+
+CREATE FUNCTION jsonlake.estimate_history_rows(internal) RETURNS internal
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'jsonlake_estimate_history_rows';
+COMMENT ON FUNCTION jsonlake.estimate_history_rows IS 'internal: the planner support function of history_rows';
+
 CREATE FUNCTION jsonlake.history_rows(key record, defaults record, changes record[]) RETURNS SETOF record
-LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE ROWS 10 AS 'MODULE_PATHNAME', 'jsonlake_history_rows';
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE ROWS 10 SUPPORT jsonlake.estimate_history_rows
+AS 'MODULE_PATHNAME', 'jsonlake_history_rows';
 COMMENT ON FUNCTION jsonlake.history_rows IS 'internal: the rows of a history view for one key';
 
 CREATE FUNCTION jsonlake.column_list(list text) RETURNS name[]
@@ -140,7 +180,8 @@ BEGIN
 
     RETURN format(
         'SELECT %1$s, h.valid_from, h.valid_to%2$s
-         FROM (SELECT %3$s, pg_catalog.array_agg(change) AS changes FROM (%4$s) c(%3$s, change) GROUP BY %3$s) k,
+         FROM (SELECT %3$s, jsonlake.collect_records(change) AS changes
+               FROM (%4$s) c(%3$s, change) GROUP BY %3$s HAVING jsonlake.groups_by_sorting()) k,
               jsonlake.history_rows(ROW(%3$s), ROW(NULL::%5$s, NULL::%5$s%6$s), k.changes) AS h(valid_from %5$s, valid_to %5$s%7$s)',
         keys.outputs, attributes.outputs, keys.aliases, array_to_string(changes, ' UNION ALL '), date_type,
         attributes.initial, attributes.definitions);

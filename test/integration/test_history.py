@@ -71,8 +71,15 @@ def sources(db):
         )
 
 
-def test_random_sources(db, sources):
+@pytest.mark.parametrize("parallel", [False, True])
+def test_random_sources(db, sources, parallel):
     create_history(db, "history")
+    if parallel:
+        db.execute("""SET parallel_setup_cost = 0; SET min_parallel_table_scan_size = 0; SET parallel_tuple_cost = 0;
+                      SET parallel_leader_participation = off; SET cpu_operator_cost = 1""")
+    plan = str(column(db, "EXPLAIN SELECT * FROM history ORDER BY 1, 2, 3"))
+    assert ("Gather" in plan) == parallel
+    assert "HashAggregate" not in plan
     assert rows(db, "history") == db.execute(PLAIN).fetchall()
 
 
@@ -94,6 +101,13 @@ def test_filter_on_the_key_reaches_the_sources(db, sources):
     filters = [plan[number + 1] for number, line in enumerate(plan) if "Seq Scan" in line]
     assert len(filters) == len(ATTRIBUTES)
     assert all("{3,4}" in line and "'a'" in line for line in filters)
+
+
+def test_estimate_follows_the_sources(db, sources):
+    create_history(db, "history")
+    db.execute("ANALYZE")
+    [[top]] = column(db, "EXPLAIN (FORMAT json) SELECT * FROM history")
+    assert top["Plan"]["Plan Rows"] == pytest.approx(len(rows(db, "history")), rel=0.5)
 
 
 def test_history_survives_a_dump_and_renames(db, sources, cluster, connect):
