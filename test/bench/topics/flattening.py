@@ -1,0 +1,106 @@
+"""json_table on plain jsonb, the data guide, and attribute history."""
+
+import math
+from collections.abc import Iterator
+
+from bench import history
+from bench.data_sets import DataSet, cached_day
+from bench.instruments import Figure, time_query
+from bench.postgres_systems import Jsonlake, Postgres
+from bench.targets import Target
+from harness import workload
+from harness.build import Build
+from harness.datasets import Day
+
+SHARE_OF_A_DAY = 0.05
+GUIDE_DAYS = 91
+SOURCE_ROWS = 3_000_000
+SOURCE_ROWS_PER_KEY = 10
+
+LINE = {
+    "line_number": "integer",
+    "product_code": "varchar(20)",
+    "quantity": "numeric",
+    "unit_price": "numeric",
+    "tax_code": "text",
+    "net_amount": "numeric",
+}
+HEADER = {
+    "detail.invoice_number": "text",
+    "detail.currency_code": "varchar(3)",
+    "detail.due_date": "date",
+    "detail.created_timestamp": "timestamp",
+    "customer.name": "text",
+    "total.net_amount": "numeric",
+}
+# Each table's row path, columns, and how many times the documents are read, so that it takes long enough to time.
+TABLES = {"lines": ("$.lines[*]", LINE, 5), "headers": ("$", HEADER, 20)}
+
+
+def part_of_a_day(build: Build, percent: int) -> Day:
+    return cached_day("small", build, math.ceil(percent * SHARE_OF_A_DAY))
+
+
+def table_query(system: Postgres, row_path: str, types: dict[str, str], times: int) -> str:
+    names = {path: path.replace(".", "_") for path in types}
+    columns = ", ".join(f"{name} {types[path]} PATH '$.{path}'" for path, name in names.items())
+    if isinstance(system, Jsonlake):
+        as_list = ", ".join(f"{name} {types[path]}" for path, name in names.items())
+        table = f"jsonlake.json_table(data, '{row_path}', $${columns}$$) AS t({as_list})"
+    else:
+        table = f"JSON_TABLE(data, '{row_path}' COLUMNS ({columns})) AS t"
+    documents = " UNION ALL ".join(["SELECT data FROM plain"] * times)
+    return f"SELECT {', '.join(f'max({name})' for name in names.values())}, count(*) FROM ({documents}) d, {table}"
+
+
+def json_table(system: Postgres, day: Day, repeats: int) -> Iterator[Figure]:
+    system.create_database()
+    system.execute("CREATE TABLE plain (data jsonb)")
+    with system.connection.cursor().copy("COPY plain FROM STDIN") as copy:
+        for document in day.documents():
+            copy.write_row((document,))
+    system.settle()
+    for name, table in TABLES.items():
+        yield time_query(f"json_table on plain jsonb: {name}", system, table_query(system, *table), repeats + 1)
+
+
+def data_guide(system: Jsonlake, day: Day, repeats: int) -> Iterator[Figure]:
+    system.create(day, flat=False)
+    for days_later in range(GUIDE_DAYS):
+        history.load_again(system, day, days_later)
+    system.settle()
+    query = f"SELECT documents FROM jsonlake.data_guide('{workload.collection_name(day)}') WHERE path = '$'"
+    figure = time_query(f"data_guide, {GUIDE_DAYS} days", system, query, repeats + 1)
+    if figure.result != [(GUIDE_DAYS * sum(1 for _ in day.documents()),)]:
+        raise RuntimeError(f"the guide counted {figure.result} documents")
+    yield figure
+
+
+def attribute_history(system: Postgres, rows: int, repeats: int) -> Iterator[Figure]:
+    system.create_database()
+    sources = workload.script("attribute_sources.sql")
+    system.execute(sources.replace(":rows", str(rows // 3)).replace(":keys", str(rows // SOURCE_ROWS_PER_KEY)))
+    system.settle()
+    system.execute(workload.queries("attribute_history.sql")[system.name])
+    query = """SELECT count(*), sum(valid_to - valid_from), count(city), sum(zip), count(plan), sum(price), count(segment),
+                      sum(score) FROM customer_history"""
+    yield time_query("history of three sources", system, query, repeats)
+
+
+DATA_SETS = {
+    "plain": DataSet(
+        part_of_a_day,
+        {"json_table": json_table},
+        {f"json_table on plain jsonb: {name}": [Target(2, "stock")] for name in TABLES},
+        ("jsonlake", "stock"),
+    ),
+    "guide": DataSet(
+        part_of_a_day, {"data_guide": data_guide}, {f"data_guide, {GUIDE_DAYS} days": [Target(1000)]}, ("jsonlake",)
+    ),
+    "attributes": DataSet(
+        lambda build, percent: SOURCE_ROWS * percent // 100,
+        {"attribute_history": attribute_history},
+        {"history of three sources": [Target(2, "stock")]},
+        ("jsonlake", "stock"),
+    ),
+}
