@@ -63,7 +63,7 @@ def compacted(db):
 @pytest.mark.parametrize("partition_by", ["day", "month"])
 def test_random_documents(db, partition_by):
     generator = RandomJson(partition_by)
-    for day, count in (("2024-01-30", 650), ("2024-01-31", 200), ("2024-02-01", 3)):
+    for day, count in (("2024-01-30", 850), ("2024-01-31", 200), ("2024-02-01", 3)):
         insert(db, [generator.document(n) for n in range(count)], day, f", partition_by => '{partition_by}'")
     assert "$.map.*" in assert_exact(db)
     compacted(db)
