@@ -78,3 +78,10 @@ FROM readings, jsonlake.json_table(data, '$', $$half PATH '$.n / 2'$$)
 RESET ALL;
 DROP TABLE readings;
 DROP DOMAIN positive;
+
+-- Oracle's clause with its key word, its other types, and EXISTS as a number.
+SELECT * FROM jsonlake.json_table('{"price": 1.005, "weight": 2.5, "note": "n"}', '$', $$
+    COLUMNS (price NUMBER(*,2), weight BINARY_DOUBLE, amount NUMBER(*) PATH '$.price', note CLOB,
+             has_note NUMBER EXISTS PATH '$.note', has_gift NUMBER(1) EXISTS PATH 'strict $.gift',
+             may_ship NUMBER EXISTS PATH 'strict $.ship' TRUE ON ERROR) $$)
+    AS t(price numeric, weight float8, amount numeric, note text, has_note numeric, has_gift numeric, may_ship smallint);

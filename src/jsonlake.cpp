@@ -1,5 +1,6 @@
 #include "access/masking.hpp"
 #include "collection/hooks.hpp"
+#include "json_table/serial_plans.hpp"
 #include "load/load.hpp"
 #include "materialize/hooks.hpp"
 #include "pg/postgres.hpp"
@@ -17,6 +18,7 @@ _PG_init(); // NOLINT(bugprone-reserved-identifier,readability-identifier-naming
 void _PG_init() {
     jsonlake::access::initialize();
     jsonlake::collection::initialize();
+    jsonlake::json_table::initialize();
     jsonlake::scan::initialize();
     jsonlake::materialize::initialize();
     jsonlake::load::initialize();

@@ -59,14 +59,14 @@ NullableDatum Column::from_unusual_scalar(const json::Item &scalar) {
     if (spec_.kind == ColumnKind::Value)
         return or_on_error(conversion_.from_scalar(scalar, on_bad_data_));
     if (spec_.kind == ColumnKind::Exists)
-        return or_on_error(conversion_.from_boolean(true, on_bad_data_));
+        return or_on_error(convert_truth(true));
     const JsonbView item = pg::jsonb_view(pg::jsonb_datum(scalar));
     return from_items({&item, 1});
 }
 
 NullableDatum Column::from_items(std::span<const JsonbView> items) {
     if (spec_.kind == ColumnKind::Exists)
-        return or_on_error(conversion_.from_boolean(!items.empty(), on_bad_data_));
+        return or_on_error(convert_truth(!items.empty()));
     if (items.empty())
         return on_empty();
     if (spec_.wrapper == Wrapper::Unconditional || (spec_.wrapper == Wrapper::Conditional && items.size() > 1))
@@ -103,10 +103,16 @@ NullableDatum Column::evaluate_from(const JsonbView &row_item, const JsonbView &
 
     if (spec_.kind == ColumnKind::Exists) {
         const std::optional<bool> found = path_->exists(row_item, on_bad_data_);
-        return or_on_error(found ? conversion_.from_boolean(*found, on_bad_data_) : std::nullopt);
+        return or_on_error(found ? convert_truth(*found) : std::nullopt);
     }
     const auto items = path_->select(row_item, on_bad_data_);
     return items ? from_items(*items) : or_on_error(std::nullopt);
+}
+
+Converted Column::convert_truth(bool truth) {
+    if (spec_.truth_as_number)
+        return conversion_.from_scalar(json::Item::of(json::Decimal{truth ? 1 : 0, 0}), on_bad_data_);
+    return conversion_.from_boolean(truth, on_bad_data_);
 }
 
 Converted Column::convert_json(const JsonbView &value) {

@@ -61,6 +61,7 @@ public:
 
 private:
     NullableDatum from_unusual_scalar(const json::Item &scalar);
+    Converted convert_truth(bool truth);
     Converted convert_json(const json::JsonbView &value);
     NullableDatum or_on_error(Converted value);
     NullableDatum on_empty();

@@ -66,6 +66,23 @@ bool sees_option(const ClauseReader &reader) {
            sees_wrapper(reader) || sees_quotes(reader) || sees_behavior(reader);
 }
 
+// PostgreSQL's name for the type of Oracle's that comes next, or null.
+const char *seen_oracle_type(const ClauseReader &reader) {
+    constexpr auto types = std::to_array<std::pair<std::string_view, const char *>>({
+        {"number", "numeric"},
+        {"binary_float", "real"},
+        {"binary_double", "double precision"},
+        {"varchar2", "varchar"},
+        {"nvarchar2", "varchar"},
+        {"clob", "text"},
+        {"nclob", "text"},
+    });
+    for (const auto &[oracle_name, name] : types)
+        if (reader.sees({oracle_name}))
+            return name;
+    return nullptr;
+}
+
 // An ON EMPTY or ON ERROR clause as written. What it may be depends on options that can come after it.
 struct WrittenBehavior {
     enum class Word : uint8_t { Absent, Error, Null, Default, Empty, Truth };
@@ -104,8 +121,11 @@ private:
     // The AS list decides the type. One that is written here must agree with it, and may add a modifier.
     void parse_type() {
         const int location = reader_.location();
-        const bool is_oracle_type = reader_.sees({"number"}) || reader_.sees({"varchar2"});
-        const TypeName *name = is_oracle_type ? parse_oracle_type() : parse_type_name(reader_.take_until(sees_option));
+        const char *oracle_type = seen_oracle_type(reader_);
+        const bool is_oracle_type = oracle_type != nullptr;
+        column_.truth_as_number = reader_.sees({"number"});
+        const TypeName *name =
+            is_oracle_type ? parse_oracle_type(oracle_type) : parse_type_name(reader_.take_until(sees_option));
         reader_.blame(location);
         Oid type = InvalidOid;
         int32 typmod = -1;
@@ -122,16 +142,16 @@ private:
                            format_type_with_typemod(column_.type, column_.typmod)));
     }
 
-    TypeName *parse_oracle_type() {
-        const char *type = reader_.sees({"number"}) ? "numeric" : "varchar";
+    TypeName *parse_oracle_type(const char *type) {
         reader_.expect(any_name);
-        if (!reader_.accept({"("}))
+        if (reader_.accept({"(", "*", ")"}) || !reader_.accept({"("}))
             return parse_type_name(type);
 
         const auto sees_unit = [](const ClauseReader &reader) {
             return reader.sees({"char"}) || reader.sees({"byte"});
         };
-        const char *modifiers = reader_.take_until(sees_unit);
+        constexpr const char *max_precision = "38";
+        const char *modifiers = reader_.accept({"*"}) ? max_precision : reader_.take_until(sees_unit);
         if (reader_.accept({","}))
             modifiers = psprintf("%s,%s", modifiers, reader_.take_until(sees_unit));
         else if (sees_unit(reader_))
@@ -272,7 +292,9 @@ public:
         auto *root = make_spec<LevelSpec>();
         if (text != nullptr) {
             reader_.open(text);
-            if (!reader_.sees({ClauseReader::end}))
+            if (reader_.sees({"columns", "("}))
+                parse_columns(*root);
+            else if (!reader_.sees({ClauseReader::end}))
                 parse_list(*root);
             reader_.expect(ClauseReader::end);
             reader_.close();
@@ -309,9 +331,13 @@ private:
         level->path = parse_path(reader_.expect(any_string));
         if (reader_.accept({"as"}))
             parse_new_name();
+        parse_columns(*level);
+    }
+
+    void parse_columns(LevelSpec &level) {
         reader_.expect("columns");
         reader_.expect("(");
-        parse_list(*level);
+        parse_list(level);
         reader_.expect(")");
     }
 

@@ -64,6 +64,8 @@ Const *behavior_value(Node *constant, const ColumnSpec &column) {
         return nullptr;
     if (source_type == JSONBOID)
         return evaluate(constant);
+    if (source_type == BOOLOID && column.truth_as_number)
+        return behavior_value(parse_default(DatumGetBool(evaluate(constant)->constvalue) ? "1" : "0"), column);
     if (source_type == BOOLOID && type != BOOLOID && type != INT4OID)
         return evaluate(jsonb_constant(DatumGetBool(evaluate(constant)->constvalue) ? "true" : "false"));
 

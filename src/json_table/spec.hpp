@@ -30,6 +30,7 @@ struct ColumnSpec {
     const JsonPath *path = nullptr; // none for Ordinality
     Wrapper wrapper = Wrapper::None;
     bool omit_quotes = false;
+    bool truth_as_number = false; // as for Oracle's type number; JSON_TABLE has that for integer only
     Behavior on_empty;
     Behavior on_error;
 };

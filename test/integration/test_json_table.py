@@ -11,6 +11,8 @@ import pytest
 SEEDS = range(int(os.environ.get("JSONLAKE_JSON_TABLE_SEEDS", "4")))
 TABLES_PER_SEED = 250
 DOCUMENTS_PER_TABLE = 4
+TABLES_PER_COLLECTION = 150
+DOCUMENTS_PER_COLLECTION = 24
 
 SETUP = """
     SET TimeZone = 'America/New_York';
@@ -49,6 +51,7 @@ STRINGS = [
     *["2024-01-02T03:04:05.5-05:30", "2024-01-02T03:04:05+16:00", "2024-01-02T24:00:00", "2024-01-02T23:59:60"],
     *["2024-01-02 03:04:05+02", "10:20:30", "10:20:30+03", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"],
 ]
+OTHER_TIMES = ["T03:04:05Z", "t03:04z", " 03:04:05 UTC", "T03:04:05.25gmt", "T03:04-0530", "T03:04 ", "T03:04:05,5"]
 SCALARS = ["null", "true", "false", *NUMBERS, *(json.dumps(string) for string in STRINGS)]
 CONTAINERS = ["[]", "{}", "[1, 2]", "[1, null, -3]", '["abc"]', "[[1], [2]]", "[[1], 2]", '{"a": 1, "b": [2]}']
 CONTAINERS += ['{"a": "x"}', '[{"a": 1}, null]']
@@ -169,11 +172,55 @@ def test_random_tables(compare, seed):
     compare(pairs())
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_tables_on_a_collection(db, oracle, compare, seed):
+    """Of errors in several documents either may come first, so a table that fails is compared one document at a time."""
+    generator = Generator(seed)
+    rows = [
+        (str(n), f'{{"_id": "{n}", ' + ", ".join(f'"{key}": {generator.document(2)}' for key in KEYS) + "}")
+        for n in range(DOCUMENTS_PER_COLLECTION)
+    ]
+    oracle.execute("CREATE TABLE docs (_id text, data jsonb)")
+    db.execute("SELECT jsonlake.create_collection('docs', primary_key => false)")
+    for number, row in enumerate(rows):
+        for connection in (db, oracle):
+            connection.execute("INSERT INTO docs (_id, data) VALUES (%s, %s)", row)
+        if number == len(rows) * 3 // 4:
+            db.execute("SELECT jsonlake.compact('docs')")
+
+    pairs, scans = [], 0
+    for _ in range(TABLES_PER_COLLECTION):
+        as_list = []
+        row_path, columns = literal(generator.path(2)), generator.columns(as_list)
+        select = f"SELECT ROW(_id, {', '.join(entry.split()[0] for entry in as_list)})::text FROM docs"
+        ours = f"{select}, jsonlake.json_table(data, {row_path}, {literal(columns)}, '{{\"low\": 1}}') AS t({', '.join(as_list)})"
+        native = f"{select}, JSON_TABLE(data, {row_path} PASSING 1 AS low COLUMNS ({columns})) AS t"
+        scans += "JsonlakeScan" in str(outcome(db, f"EXPLAIN {ours}"))
+        filters = [""]
+        if isinstance(outcome(oracle, native), str):
+            filters = [f"WHERE _id = '{key}'" for key, _ in generator.sample(rows, DOCUMENTS_PER_TABLE)]
+        pairs += [(f"{ours} {where} ORDER BY 1", f"{native} {where} ORDER BY 1") for where in filters]
+    compare(pairs)
+    assert scans > TABLES_PER_COLLECTION / 2
+
+
+def test_on_error_where_a_query_could_run_in_parallel(db):
+    force_parallel = "debug_parallel_query" if db.info.server_version >= 160000 else "force_parallel_mode"
+    db.execute(f"""{SETUP}; SET {force_parallel} = on;
+        CREATE TABLE docs AS SELECT '{{"p": {{"a": "x"}}, "r": "missing", "l": [0], "n": "x"}}'::jsonb AS data;
+        CREATE VIEW v AS SELECT t.* FROM docs, jsonlake.json_table(data, '$') AS t(p pair, r regclass, l positive[])""")
+    assert db.execute("SELECT * FROM v").fetchall() == [(None, None, None)]
+    assert db.execute("SELECT jsonlake.json_value(data, '$.r', NULL::regclass) FROM docs").fetchall() == [(None,)]
+    usual = "SELECT n FROM docs, jsonlake.json_table(data, '$') AS t(n positive)"
+    assert db.execute(usual).fetchall() == [(None,)]
+    assert "Gather" in str(db.execute(f"EXPLAIN {usual}").fetchall())
+
+
 @pytest.mark.parametrize("options", ["PATH '$'", "PATH '$.datetime()'", "PATH '$' KEEP QUOTES", "PATH '$' OMIT QUOTES"])
 def test_every_value_in_every_type(compare, options):
     values = SCALARS + CONTAINERS
-    if "datetime" not in options:  # which does not read "Z" on version 15
-        values.append('"2024-01-02T03:04:05Z"')
+    if "datetime" not in options:  # which reads fewer of these on version 15
+        values += [json.dumps(f"2024-01-02{rest}") for rest in OTHER_TIMES]
     types = [*TYPES, "bytea"]  # which has casts from integers only in 18, and so other DEFAULTs
     cases = [("[" + ", ".join(values) + "]", f"c {type_name} {options}", type_name) for type_name in types]
     for type_name, value in itertools.product(types, values):
