@@ -6,10 +6,11 @@ from decimal import Decimal
 
 import psycopg
 import pytest
-from json_paths import documents, insert, parse, walk
-from loading import column, create_docs, load
 from psycopg import sql
 from psycopg.types.json import set_json_loads
+
+from json_paths import documents, insert, parse, walk
+from loading import column, create_docs, load
 from random_documents import RandomJson
 
 SAMPLES = {

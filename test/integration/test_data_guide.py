@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import psycopg
 import pytest
+
 from json_paths import TYPES, documents, insert, walk
 from loading import column
 from random_documents import RandomJson

@@ -3,6 +3,7 @@
 import random
 
 import pytest
+
 from loading import column
 
 FRAMES = [
@@ -39,19 +40,24 @@ VALUES = {"names": lambda r: [r.choice([None, "a", "b" * 3000]), r.choice([None,
 VALUES |= {"plans": lambda r: [r.choice([None, "free", "paid"])], "tags": lambda r: [r.choice([None, "{}", "{x,y}"])]}
 ATTRIBUTES = {"names": "name, score", "plans": "plan", "tags": "tags"}
 
-IN_FORCE = "SELECT {0}, true AS found FROM {1} s WHERE (s.region, s.id) = (d.region, d.id) AND s.effective_date <= d.day ORDER BY s.effective_date DESC LIMIT 1"
+DATES = " UNION ".join(f"SELECT region, id, effective_date FROM {source}" for source in ATTRIBUTES)
+IN_FORCE = " ".join(
+    f"""LEFT JOIN LATERAL (SELECT {attributes}, true AS found FROM {source}
+                           WHERE (region, id) = (d.region, d.id) AND effective_date <= d.day
+                           ORDER BY effective_date DESC LIMIT 1) {source} ON true"""
+    for source, attributes in ATTRIBUTES.items()
+)
 PLAIN = f"""
     SELECT d.region, d.id, d.day, lead(d.day) OVER (PARTITION BY d.region, d.id ORDER BY d.day), name, score,
            CASE WHEN plans.found THEN plan ELSE 'trial' END, CASE WHEN tags.found THEN tags ELSE '{{new}}' END
-    FROM ({" UNION ".join(f"SELECT region, id, effective_date FROM {source}" for source in ATTRIBUTES)}) d(region, id, day)
-    {" ".join(f"LEFT JOIN LATERAL ({IN_FORCE.format(a, source)}) {source} ON true" for source, a in ATTRIBUTES.items())}
+    FROM ({DATES}) d(region, id, day) {IN_FORCE}
     ORDER BY 1, 2, 3
 """
 
 
 def create_history(db, name, arguments=""):
-    db.execute(f"""SELECT jsonlake.create_history_view('{name}', 'region, id', '{{names, plans, tags}}',
-                                                       defaults => '{{"plan": "trial", "tags": ["new"]}}' {arguments})""")
+    call = f"jsonlake.create_history_view(%s, 'region, id', %s::regclass[], defaults => %s {arguments})"
+    db.execute(f"SELECT {call}", (name, list(ATTRIBUTES), '{"plan": "trial", "tags": ["new"]}'))
 
 
 def rows(db, view):

@@ -174,7 +174,7 @@ def test_random_tables(compare, seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_tables_on_a_collection(db, oracle, compare, seed):
-    """Of errors in several documents either may come first, so a table that fails is compared one document at a time."""
+    """Any document's error may come first, so a table that fails is compared one document at a time."""
     generator = Generator(seed)
     rows = [
         (str(n), f'{{"_id": "{n}", ' + ", ".join(f'"{key}": {generator.document(2)}' for key in KEYS) + "}")
@@ -193,7 +193,8 @@ def test_random_tables_on_a_collection(db, oracle, compare, seed):
         as_list = []
         row_path, columns = literal(generator.path(2)), generator.columns(as_list)
         select = f"SELECT ROW(_id, {', '.join(entry.split()[0] for entry in as_list)})::text FROM docs"
-        ours = f"{select}, jsonlake.json_table(data, {row_path}, {literal(columns)}, '{{\"low\": 1}}') AS t({', '.join(as_list)})"
+        arguments = f"data, {row_path}, {literal(columns)}, '{{\"low\": 1}}'"
+        ours = f"{select}, jsonlake.json_table({arguments}) AS t({', '.join(as_list)})"
         native = f"{select}, JSON_TABLE(data, {row_path} PASSING 1 AS low COLUMNS ({columns})) AS t"
         scans += "JsonlakeScan" in str(outcome(db, f"EXPLAIN {ours}"))
         filters = [""]

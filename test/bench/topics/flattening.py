@@ -82,8 +82,8 @@ def attribute_history(system: Postgres, rows: int, repeats: int) -> Iterator[Fig
     system.execute(sources.replace(":rows", str(rows // 3)).replace(":keys", str(rows // SOURCE_ROWS_PER_KEY)))
     system.settle()
     system.execute(workload.queries("attribute_history.sql")[system.name])
-    query = """SELECT count(*), sum(valid_to - valid_from), count(city), sum(zip), count(plan), sum(price), count(segment),
-                      sum(score) FROM customer_history"""
+    query = """SELECT count(*), sum(valid_to - valid_from), count(city), sum(zip), count(plan), sum(price),
+                      count(segment), sum(score) FROM customer_history"""
     yield time_query("history of three sources", system, query, repeats)
 
 
