@@ -29,6 +29,7 @@ std::unique_ptr<objectstore::Store> Feed::connect() const {
 }
 
 std::vector<File> &Feed::list() {
+    descriptors_.emplace(1);
     threads_.start(
         1, [this] { listing_.push(connect()->list(), 0); }, [this] { listing_.close(); });
     for (objectstore::Object &object : await(listing_, [] {}).value_or(std::vector<objectstore::Object>()))
@@ -45,6 +46,7 @@ void Feed::start(size_t consumers) {
     const size_t readers = consumers_read_ ? 0 : std::min(wanted, files_.size());
     large_chunk_bytes_ = shared_chunk_bytes / (readers + consumers);
     consumers_ = reading_consumers_ = consumers;
+    descriptors_.emplace(consumers_read_ ? consumers : readers);
     const auto enqueue = [this](Chunk &chunk) {
         const size_t bytes = weight(chunk);
         chunks_.push(std::move(chunk), bytes);
@@ -52,6 +54,11 @@ void Feed::start(size_t consumers) {
     if (!consumers_read_)
         threads_.start(
             readers, [this, enqueue] { read_files(enqueue); }, [this] { chunks_.close(); });
+}
+
+void Feed::stop() {
+    threads_.stop();
+    descriptors_.reset();
 }
 
 void Feed::consume(const Deliver &take) {

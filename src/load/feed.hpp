@@ -5,7 +5,7 @@
 #include "load/queue.hpp"
 #include "load/source.hpp"
 #include "load/threads.hpp"
-#include "pg/guard.hpp"
+#include "pg/threads.hpp"
 
 namespace jsonlake::load {
 
@@ -15,7 +15,7 @@ public:
 
     // With `is_ordered`, chunks come in the order of the files' names.
     Feed(Source source, bool is_ordered);
-    ~Feed() { threads_.stop(); }
+    ~Feed() { stop(); }
 
     const Source &source() const { return source_; }
     Threads &threads() { return threads_; }
@@ -31,6 +31,9 @@ public:
     std::optional<Chunk> next() {
         return await(chunks_, [] {});
     }
+
+    // Returns once no thread is left.
+    void stop();
 
     size_t finished_files() const { return finished_files_; }
     const ByteCounts &bytes() const { return bytes_; }
@@ -58,6 +61,7 @@ private:
     const Source source_;
     const bool is_ordered_;
     const json::Splitter::Options splitting_;
+    std::optional<pg::ReservedDescriptors> descriptors_;
     Threads threads_;
     Turnstile turnstile_;
     Queue<std::vector<objectstore::Object>> listing_;

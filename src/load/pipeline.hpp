@@ -44,7 +44,7 @@ public:
     }
 
     // Returns once no thread is left.
-    void stop() { feed_.threads().stop(); }
+    void stop() { feed_.stop(); }
 
     uint64_t documents() const { return documents_; }
     uint64_t rejected() const { return rejected_; }
