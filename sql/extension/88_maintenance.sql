@@ -149,7 +149,12 @@ BEGIN
         detail := jsonlake.run_as(task.role, task.statement);
     EXCEPTION
         WHEN lock_not_available OR deadlock_detected THEN
-            status := 'postponed';
+            -- A day that never gets its turn would otherwise fill the disk unnoticed.
+            status := CASE WHEN task.task = 'retire' AND EXISTS (
+                               SELECT FROM jsonlake.maintenance_log l
+                               WHERE (l.collection, l.task, l.day, l.status) = (task.collection, task.task, task.day, 'postponed')
+                                 AND l.finished < now() - interval '1 week')
+                           THEN 'overdue' ELSE 'postponed' END;
             detail := SQLERRM;
         WHEN OTHERS THEN
             status := 'failed';
@@ -175,6 +180,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     task jsonlake.maintenance_task;
     postponed jsonlake.maintenance_task;
+    status pg_catalog.text;
     failures integer := 0;
 BEGIN
     FOREACH task IN ARRAY jsonlake.plan_maintenance(collection, as_of, patience, keep_logs) LOOP
@@ -182,17 +188,17 @@ BEGIN
         CONTINUE WHEN (task.collection, task.task) = (postponed.collection, postponed.task);
         COMMIT;
         SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
-        CASE jsonlake.run_maintenance_task(task, patience)
-            WHEN 'postponed' THEN postponed := task;
-            WHEN 'failed' THEN failures := failures + 1;
-            ELSE NULL;
-        END CASE;
+        status := jsonlake.run_maintenance_task(task, patience);
+        IF status IN ('postponed', 'overdue') THEN
+            postponed := task;
+        END IF;
+        failures := failures + (status IN ('failed', 'overdue'))::integer;
     END LOOP;
     COMMIT;
 
     -- So that the scheduler sees a failure too.
     IF failures > 0 THEN
-        RAISE data_exception USING MESSAGE = pg_catalog.format('%s of the maintenance tasks failed', failures),
+        RAISE data_exception USING MESSAGE = pg_catalog.format('%s of the maintenance tasks failed or are overdue', failures),
               HINT = 'The others are done. jsonlake.maintenance_log has the reasons.';
     END IF;
 END

@@ -98,7 +98,7 @@ def test_each_day_is_committed_and_a_failure_stops_nothing_else(owner, folder):
     assert stored(owner) == documents[5:10]
 
 
-def test_maintenance_is_postponed_by_a_long_query(connect, owner):
+def test_maintenance_is_postponed_by_a_long_query(db, connect, owner):
     documents = fill(owner, 4)
     owner.execute("SELECT jsonlake.set_retention('orders', '2 days')")
     report = connect(autocommit=False)
@@ -109,6 +109,10 @@ def test_maintenance_is_postponed_by_a_long_query(connect, owner):
         ("compact", day(2), "postponed"),
         ("partition", day(5), "done"),
     ]
+    maintain(owner, 4, ", patience => '0'")
+    db.execute("UPDATE jsonlake.maintenance_log SET finished = finished - interval '8 days'")
+    with pytest.raises(errors.DataException, match="overdue"):
+        maintain(owner, 4, ", patience => '0'")
     report.commit()
     maintain(owner, 4)
     assert stored(owner) == documents[10:]

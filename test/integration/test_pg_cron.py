@@ -42,7 +42,9 @@ def await_run(db, name):
     return db.execute(f"DELETE FROM {runs} RETURNING status").fetchone()[0]
 
 
-def test_pg_cron_follows_the_job(server, folder):
+@pytest.mark.parametrize("background_workers", ["off", "on"])
+def test_pg_cron_follows_the_job(server, folder, background_workers):
+    server.settings["cron.use_background_workers"] = background_workers
     with server.connect() as db:
         db.execute("GRANT pg_read_server_files TO pipeline")
         yesterday = value(db, "SELECT current_date - 1")
