@@ -20,7 +20,8 @@ COMMENT ON FUNCTION jsonlake.table_owner IS 'internal: the owner of a table, or 
 
 CREATE FUNCTION jsonlake.may_read_all(collection regclass) RETURNS boolean
 LANGUAGE sql STABLE RETURN has_table_privilege(collection, 'SELECT') AND NOT row_security_active(collection);
-COMMENT ON FUNCTION jsonlake.may_read_all IS 'internal: whether the current role may read every document of a collection';
+COMMENT ON FUNCTION jsonlake.may_read_all IS
+    'internal: whether the current role may read every document of a collection';
 
 CREATE FUNCTION jsonlake.require_rights(collection regclass, privileges text[]) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -45,7 +46,8 @@ BEGIN
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION jsonlake.require_rights IS 'internal: raises unless the caller has privileges, or OWNER, on a collection';
+COMMENT ON FUNCTION jsonlake.require_rights IS
+    'internal: raises unless the caller has privileges, or OWNER, on a collection';
 
 CREATE FUNCTION jsonlake.require_no_secret(location text) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -78,7 +80,8 @@ BEGIN
     RETURN coalesce(as_of, today);
 END
 $$;
-COMMENT ON FUNCTION jsonlake.today IS 'internal: today in a collection''s time zone, or an earlier day that stands for it';
+COMMENT ON FUNCTION jsonlake.today IS
+    'internal: today in a collection''s time zone, or an earlier day that stands for it';
 
 CREATE FUNCTION jsonlake.day_series(first_day date, last_day date) RETURNS SETOF date
 LANGUAGE sql IMMUTABLE ROWS 30 RETURN first_day + generate_series(0, last_day - first_day);

@@ -157,7 +157,8 @@ BEGIN
     PERFORM jsonlake.add_to_pg_cron(name, schedule);
 END
 $$;
-COMMENT ON FUNCTION jsonlake.schedule_load IS 'makes or changes a job that loads yesterday''s files, and those missed since';
+COMMENT ON FUNCTION jsonlake.schedule_load IS
+    'makes or changes a job that loads yesterday''s files, and those missed since';
 
 CREATE FUNCTION jsonlake.unschedule_load(name text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

@@ -35,7 +35,8 @@ BEGIN
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION jsonlake.run_giving_way IS 'internal: runs a statement that locks tables, once nothing lingers on them';
+COMMENT ON FUNCTION jsonlake.run_giving_way IS
+    'internal: runs a statement that locks tables, once nothing lingers on them';
 
 CREATE FUNCTION jsonlake.hashes_in_files(files text[], credential text) RETURNS SETOF bigint
 LANGUAGE sql
@@ -53,7 +54,8 @@ DECLARE
         'SELECT hashtextextended(data::text, 0) FROM %s AS c(_id, document_date, data) WHERE document_date = %L',
         collection, day);
     earlier_files text[] := ARRAY(
-        SELECT l.file FROM jsonlake.list_files(rtrim(archive_to, '/') || '/date=${date}/*', day, credential => credential) l
+        SELECT l.file
+        FROM jsonlake.list_files(rtrim(archive_to, '/') || '/date=${date}/*', day, credential => credential) l
         WHERE strpos(l.file, '/' || name) = 0);
     holds_earlier_files boolean := false;
     files text[];
@@ -88,7 +90,8 @@ DECLARE
                    WHERE a.attrelid = collection AND a.attnum > 3 AND NOT a.attisdropped AND a.attgenerated = '' LIMIT 1);
 BEGIN
     IF added IS NOT NULL THEN
-        RAISE feature_not_supported USING MESSAGE = format('an archive of %s would lack its column "%s"', collection, added),
+        RAISE feature_not_supported USING
+              MESSAGE = format('an archive of %s would lack its column "%s"', collection, added),
               DETAIL = 'An archive holds only the documents.';
     ELSIF row_security_active(collection) THEN
         RAISE insufficient_privilege USING
@@ -169,7 +172,8 @@ BEGIN
     END IF;
     RETURN QUERY SELECT * FROM jsonlake.retire_partitions(
         collection,
-        ARRAY(SELECT r.partition FROM jsonlake.partition_ranges(collection) r WHERE r.last_day < before ORDER BY r.first_day),
+        ARRAY(SELECT r.partition FROM jsonlake.partition_ranges(collection) r
+              WHERE r.last_day < before ORDER BY r.first_day),
         archive_to, credential, patience);
 END
 $$;

@@ -39,7 +39,8 @@ BEGIN
             UNION
             SELECT rule.ev_class, r.definition || pg_get_viewdef(rule.ev_class)
             FROM readers r
-            JOIN pg_depend d ON (d.refclassid, d.refobjid, d.classid) = ('pg_class'::regclass, r.relation, 'pg_rewrite'::regclass)
+            JOIN pg_depend d ON (d.refclassid, d.refobjid) = ('pg_class'::regclass, r.relation)
+                            AND d.classid = 'pg_rewrite'::regclass
             JOIN pg_rewrite rule ON rule.oid = d.objid AND rule.ev_type = '1' AND rule.ev_class <> r.relation)
         CYCLE relation SET is_cycle USING visited,
         affected AS (
@@ -52,5 +53,6 @@ BEGIN
         ORDER BY 1);
 END
 $$;
-COMMENT ON FUNCTION jsonlake.views_reading IS 'internal: the views and materialized views that name a path of a collection';
+COMMENT ON FUNCTION jsonlake.views_reading IS
+    'internal: the views and materialized views that name a path of a collection';
 

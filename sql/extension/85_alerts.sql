@@ -95,7 +95,7 @@ BEGIN
     IF mistake IS NOT NULL THEN
         RAISE invalid_parameter_value USING MESSAGE = mistake;
     ELSIF rule.condition IS NOT NULL THEN
-        PERFORM jsonlake.count_matches(rule, '9999-12-31', NULL);
+        PERFORM jsonlake.count_matches(rule, '9999-12-31', false, NULL);
     ELSIF rule.path IS NOT NULL AND jsonlake.may_read_all(rule.collection) THEN
         -- A misspelt path would never fire.
         last_day := (SELECT max(r.last_day) FROM jsonlake.partition_ranges(rule.collection) r

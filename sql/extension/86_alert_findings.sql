@@ -50,16 +50,17 @@ BEGIN
     present AS (
         SELECT p.path, array_agg(p.type ORDER BY p.type) FILTER (WHERE p.type <> 'null') AS types
         FROM unnest(checked.paths) p GROUP BY 1),
-    changes AS (
+    changes(problem, path, expected, seen) AS (
         SELECT CASE WHEN k.path IS NULL THEN 'path appeared' WHEN p.path IS NULL THEN 'path vanished'
-                    ELSE 'type changed' END AS problem,
+                    ELSE 'type changed' END,
                path,
-               CASE WHEN k.path IS NULL THEN 'absent' ELSE coalesce(array_to_string(k.types, ', '), 'null') END AS expected,
-               CASE WHEN p.path IS NULL THEN 'absent' ELSE coalesce(array_to_string(p.types, ', '), 'null') END AS seen
+               coalesce(array_to_string(k.types, ', '), CASE WHEN k.path IS NULL THEN 'absent' ELSE 'null' END),
+               coalesce(array_to_string(p.types, ', '), CASE WHEN p.path IS NULL THEN 'absent' ELSE 'null' END)
         FROM known k FULL JOIN present p USING (path)
         WHERE (k.path IS NULL OR NOT p.types <@ jsonlake.with_narrower_types(k.types)
                -- By chance alone it would be absent less than once in a thousand days.
-               OR p.path IS NULL AND is_whole AND k.is_regular AND checked.documents * ln(greatest(1 - k.share, 1e-9)) < ln(0.001))
+               OR p.path IS NULL AND is_whole AND k.is_regular
+                  AND checked.documents * ln(greatest(1 - k.share, 1e-9)) < ln(0.001))
           AND jsonlake.is_within(path, coalesce(rule.path, '$'))
           AND NOT EXISTS (SELECT FROM unnest(rule.ignore_paths) ignored WHERE jsonlake.is_within(path, ignored)))
     SELECT * FROM changes c
@@ -137,8 +138,8 @@ BEGIN
         FROM unnest(baseline || checked) b, unnest(b.paths) p WHERE p.path IN (rule.path, grain) GROUP BY 1),
     figures AS (
         SELECT d.day, f.metric, f.value, d.max - d.min AS width
-        FROM days d, LATERAL (VALUES ('null_rate', round(d.null_rate, 6)), ('min', d.min), ('max', d.max), ('mean', d.mean))
-                         AS f(metric, value)
+        FROM days d, LATERAL (VALUES ('null_rate', round(d.null_rate, 6)), ('min', d.min), ('max', d.max),
+                                     ('mean', d.mean)) AS f(metric, value)
         WHERE f.metric = coalesce(rule.metric, f.metric) AND f.value IS NOT NULL),
     -- Deciles leave out a few odd days, but keep the weekends.
     usual AS (
@@ -150,7 +151,8 @@ BEGIN
         FROM figures f WHERE f.day < checked.day GROUP BY 1 HAVING count(*) >= 7),
     bands AS (
         SELECT u.metric,
-               CASE WHEN u.metric <> 'max' THEN greatest(u.low - margin, CASE WHEN u.least_value >= 0 THEN 0 END) END AS low,
+               CASE WHEN u.metric <> 'max'
+                    THEN greatest(u.low - margin, CASE WHEN u.least_value >= 0 THEN 0 END) END AS low,
                CASE WHEN u.metric <> 'min' THEN u.high + margin END AS high
         FROM usual u, greatest(u.high - u.low, rule.tolerance * u.scale) AS margin
         WHERE num_nonnulls(rule.low, rule.high) = 0
@@ -168,21 +170,23 @@ END
 $$;
 COMMENT ON FUNCTION jsonlake.value_findings IS 'internal: the figures of a path that leave their band';
 
--- A condition on documents gives a row for each of them, and one with aggregates a single row.
-CREATE FUNCTION jsonlake.count_matches(rule jsonlake.alert_rules, day date, documents jsonb[]) RETURNS bigint
+CREATE FUNCTION jsonlake.count_matches(rule jsonlake.alert_rules, day date, is_whole boolean, documents jsonb[])
+RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET DateStyle = 'ISO, MDY'
 SET jsonlake.column_scan = 'on' AS $$
 DECLARE
-    source text := CASE WHEN documents IS NULL THEN rule.collection::text
-                        ELSE format('(SELECT data ->> ''_id'', %L::date, data FROM unnest(%L::jsonb[]) data)', day, documents)
-                   END;
+    source text := CASE WHEN documents IS NULL THEN rule.collection::text ELSE
+        format('(SELECT data ->> ''_id'', %L::date, data FROM unnest(%L::jsonb[]) data)', day, documents) END;
+    -- A row for each document or, if the condition has aggregates, one row even for none.
+    results text := format(E'SELECT (%s\n) FROM %s AS documents(_id, document_date, data)', rule.condition, source);
+    is_due text := CASE WHEN is_whole THEN 'true' ELSE
+        format('(SELECT count(*) = 0 FROM (%s WHERE false) AS results)', results) END;
 BEGIN
     RETURN jsonlake.run_as(
         rule.owner,
-        format(E'SELECT set_config(''search_path'', %L, true);
-                 SELECT pg_catalog.count(*) FROM (SELECT (%s\n) FROM %s AS documents(_id, document_date, data)
-                                                  WHERE document_date = %L) AS results(holds) WHERE holds',
-               rule.search_path, rule.condition, source, day),
+        format('SELECT set_config(''search_path'', %L, true);
+                SELECT count(*) FROM (%s WHERE document_date = %L) AS results(holds) WHERE holds AND %s',
+               rule.search_path, results, day, is_due),
         clock_timestamp() + rule.time_limit);
 END
 $$;
@@ -204,7 +208,7 @@ BEGIN
         RETURN ARRAY(SELECT jsonlake.value_findings(rule, checked, baseline, is_whole));
     END IF;
     RETURN ARRAY(SELECT ROW('condition', NULL, format('not (%s)', rule.condition), matches)::jsonlake.finding
-                 FROM jsonlake.count_matches(rule, checked.day, documents) matches WHERE matches > 0);
+                 FROM jsonlake.count_matches(rule, checked.day, is_whole, documents) matches WHERE matches > 0);
 EXCEPTION WHEN OTHERS OR assert_failure THEN
     RETURN ARRAY[ROW('broken rule', NULL, NULL, jsonlake.redact(SQLERRM))::jsonlake.finding];
 END

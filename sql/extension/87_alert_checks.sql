@@ -8,7 +8,8 @@ CREATE TABLE jsonlake.day_profiles (
     -- Documents that arrive after a day was dropped are only a part of it, and must not replace its profile.
     is_retired boolean NOT NULL DEFAULT false);
 CREATE INDEX ON jsonlake.day_profiles (collection, day);
-COMMENT ON TABLE jsonlake.day_profiles IS 'internal: the counts and ranges of past days, which alerts compare a day with';
+COMMENT ON TABLE jsonlake.day_profiles IS
+    'internal: the counts and ranges of past days, which alerts compare a day with';
 SELECT pg_extension_config_dump('jsonlake.day_profiles', '');
 
 ALTER TABLE jsonlake.day_profiles ENABLE ROW LEVEL SECURITY, REPLICA IDENTITY FULL;
@@ -22,7 +23,8 @@ LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN (SELECT ROW(day, coalesce(sum(s.values) FILTER (WHERE s.path = '$'), 0),
                        coalesce(array_agg(ROW(s.path, jsonlake.narrowest_type(s.type, s.sql_type), s.documents,
-                                              s.values, s.min, s.max, s.sum)::jsonlake.path_profile), '{}'))::jsonlake.day_profile
+                                              s.values, s.min, s.max, s.sum)::jsonlake.path_profile),
+                                '{}'))::jsonlake.day_profile
             FROM (SELECT * FROM jsonlake.path_statistics(collection, day, day, known_paths)
                   WHERE take_profile.documents IS NULL
                   UNION ALL
@@ -164,7 +166,8 @@ DECLARE
     -- Yesterday is not missing while its job has yet to run.
     whole_through date := today - 1 - EXISTS (
         SELECT FROM jsonlake.job_definitions j
-        WHERE j.collection = check_due_days.collection AND NOT j.paused AND (j.tried_through >= today - 1) IS NOT TRUE)::integer;
+        WHERE j.collection = check_due_days.collection AND NOT j.paused
+          AND (j.tried_through >= today - 1) IS NOT TRUE)::integer;
     rules jsonlake.alert_rules[] := ARRAY(
         SELECT r FROM jsonlake.alert_rules r WHERE r.collection = check_due_days.collection ORDER BY r.name FOR UPDATE);
     first_day date := (SELECT min(least(coalesce(r.checked_through + 1, today - 7), today - 1 - r.grace_days))
@@ -172,7 +175,8 @@ DECLARE
 BEGIN
     IF rules <> '{}' THEN
         RETURN QUERY SELECT * FROM jsonlake.fire_alerts(
-            rules, ARRAY(SELECT jsonlake.day_series(greatest(first_day, today - 367), today)), today, whole_through, NULL);
+            rules, ARRAY(SELECT jsonlake.day_series(greatest(first_day, today - 367), today)),
+            today, whole_through, NULL);
         UPDATE jsonlake.alert_rules r SET checked_through = least(whole_through, today - 1 - r.grace_days)
         WHERE r.collection = check_due_days.collection;
     END IF;
@@ -185,7 +189,8 @@ FROM PUBLIC;
 
 CREATE FUNCTION jsonlake.check_alerts(collection regclass, as_of date DEFAULT NULL) RETURNS bigint
 LANGUAGE c AS 'MODULE_PATHNAME', 'jsonlake_check_alerts';
-COMMENT ON FUNCTION jsonlake.check_alerts IS 'checks a collection''s alerts as maintain() does; returns the number of events';
+COMMENT ON FUNCTION jsonlake.check_alerts IS
+    'checks a collection''s alerts as maintain() does; returns the number of events';
 
 CREATE FUNCTION jsonlake.test_alert(
     name text, first_day date DEFAULT NULL, last_day date DEFAULT NULL, documents jsonb[] DEFAULT NULL)
@@ -229,5 +234,6 @@ BEGIN
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION jsonlake.test_alert IS 'shows what an alert would fire for past days or given documents, firing nothing';
+COMMENT ON FUNCTION jsonlake.test_alert IS
+    'shows what an alert would fire for past days or given documents, firing nothing';
 

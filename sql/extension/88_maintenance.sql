@@ -15,7 +15,8 @@ GRANT SELECT, INSERT, DELETE ON jsonlake.maintenance_log TO PUBLIC;
 
 CREATE FUNCTION jsonlake.run_until_awaited(statement text, relation regclass) RETURNS text
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'jsonlake_run_until_awaited';
-COMMENT ON FUNCTION jsonlake.run_until_awaited IS 'internal: runs a statement, and fails once another waits for a table';
+COMMENT ON FUNCTION jsonlake.run_until_awaited IS
+    'internal: runs a statement, and fails once another waits for a table';
 
 CREATE FUNCTION jsonlake.compact_if_needed(collection regclass, partition regclass, patience interval) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -152,8 +153,8 @@ BEGIN
             -- A day that never gets its turn would otherwise fill the disk unnoticed.
             status := CASE WHEN task.task = 'retire' AND EXISTS (
                                SELECT FROM jsonlake.maintenance_log l
-                               WHERE (l.collection, l.task, l.day, l.status) = (task.collection, task.task, task.day, 'postponed')
-                                 AND l.finished < now() - interval '1 week')
+                               WHERE (l.collection, l.task, l.day) = (task.collection, task.task, task.day)
+                                 AND l.status = 'postponed' AND l.finished < now() - interval '1 week')
                            THEN 'overdue' ELSE 'postponed' END;
             detail := SQLERRM;
         WHEN OTHERS THEN
@@ -198,11 +199,12 @@ BEGIN
 
     -- So that the scheduler sees a failure too.
     IF failures > 0 THEN
-        RAISE data_exception USING MESSAGE = pg_catalog.format('%s of the maintenance tasks failed or are overdue', failures),
+        RAISE data_exception USING
+              MESSAGE = pg_catalog.format('%s of the maintenance tasks failed or are overdue', failures),
               HINT = 'The others are done. jsonlake.maintenance_log has the reasons.';
     END IF;
 END
 $$;
 COMMENT ON PROCEDURE jsonlake.maintain IS
-    'checks alerts, applies retention, compacts, makes tomorrow''s partitions and trims logs, with one commit for each day';
+    'checks alerts, applies retention, compacts, makes tomorrow''s partitions and trims logs, day by day';
 

@@ -15,7 +15,8 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION jsonlake.forget_dropped_collections IS 'internal: removes the jobs, policy, alerts and logs of dropped tables';
+COMMENT ON FUNCTION jsonlake.forget_dropped_collections IS
+    'internal: removes the jobs, policy, alerts and logs of dropped tables';
 
 CREATE EVENT TRIGGER jsonlake_forget_dropped_collections ON sql_drop
 EXECUTE FUNCTION jsonlake.forget_dropped_collections();

@@ -143,10 +143,11 @@ def test_a_missing_day_is_found_in_maintenance_once_it_is_due(owner, folder):
 def test_a_day_that_is_still_arriving_is_not_low(owner, folder):
     fill(owner, range(8))
     create(owner, "volume")
+    create(owner, "value", ", condition => '100 / count(*) > 2'", "few")
     load(owner, folder, 8, orders(day(8)) + orders(day(9), 3, "early"))
     assert events(owner) == []
     load(owner, folder, 9, orders(day(9), 30))
-    assert events(owner, "day, problem, seen") == [(day(9), "volume low", "33")]
+    assert events(owner, "day, problem, seen") == [(day(9), "condition", "1"), (day(9), "volume low", "33")]
 
 
 def test_the_baseline_outlasts_retention(owner, folder):

@@ -35,11 +35,12 @@ def grant_bucket(server, minio, bucket):
 
 
 def await_run(db, name):
-    """The status of the first run that ends, which is then forgotten."""
+    """The status of the run at this start of the server."""
     job = value(db, f"SELECT jobid FROM cron.job WHERE jobname = '{name}'")
-    runs = f"cron.job_run_details WHERE jobid = {job} AND end_time IS NOT NULL"
+    runs = f"""cron.job_run_details
+               WHERE jobid = {job} AND start_time > pg_postmaster_start_time() AND end_time IS NOT NULL"""
     wait_until(db, f"EXISTS (SELECT FROM {runs})")
-    return db.execute(f"DELETE FROM {runs} RETURNING status").fetchone()[0]
+    return value(db, f"SELECT status FROM {runs}")
 
 
 @pytest.mark.parametrize("background_workers", ["off", "on"])
@@ -55,10 +56,10 @@ def test_pg_cron_follows_the_job(server, folder, background_workers):
     with server.connect(user="pipeline") as db:
         with pytest.raises(errors.InvalidParameterValue, match="invalid schedule"):
             db.execute(schedule, ("nightly", "at night", location(folder), yesterday))
-        for name, when in (("nightly", "15 2 1 1 *"), ("nightly", "@reboot"), ("it's", "0 0 1 1 *")):
+        for name, when in (("nightly", "15 2 31 2 *"), ("nightly", "@reboot"), ("it's", "0 0 31 2 *")):
             db.execute(schedule, (name, when, location(folder), yesterday))
         assert db.execute(listed).fetchall() == [
-            ("0 0 1 1 *", "CALL jsonlake.run_job('it''s')", "pipeline"),
+            ("0 0 31 2 *", "CALL jsonlake.run_job('it''s')", "pipeline"),
             ("@reboot", "CALL jsonlake.run_job('nightly')", "pipeline"),
         ]
     server.restart()
@@ -82,7 +83,7 @@ def test_a_month_unattended(server, minio, folder):
 
     with server.connect(user="pipeline") as db:
         db.execute(f"""
-            SELECT jsonlake.schedule_load('nightly', '15 2 1 1 *', 'orders', '{location(bucket + "in")}', '{monday}'),
+            SELECT jsonlake.schedule_load('nightly', '15 2 31 2 *', 'orders', '{location(bucket + "in")}', '{monday}'),
                    jsonlake.set_retention('orders', '14 days', '{bucket}archive'),
                    jsonlake.create_alert('shape', 'orders', 'schema'),
                    jsonlake.create_alert('volume', 'orders', 'volume'),
