@@ -4,7 +4,7 @@ CREATE FUNCTION jsonlake.validate_options(options text[], catalog oid) RETURNS v
     LANGUAGE c STRICT
     AS 'MODULE_PATHNAME', 'jsonlake_validate_options';
 COMMENT ON FUNCTION jsonlake.validate_options(text[], oid) IS
-    'checks the options of jsonlake servers and user mappings';
+    'internal: checks the options of jsonlake servers and user mappings';
 
 -- USAGE is granted to no one: whoever may create a server may send requests to any address.
 CREATE FOREIGN DATA WRAPPER jsonlake VALIDATOR jsonlake.validate_options;

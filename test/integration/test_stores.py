@@ -157,6 +157,22 @@ def test_connections_are_reused(db, store):
     assert len({client for client, _, _ in store.requests}) < 100
 
 
+def test_a_backend_with_many_open_files_makes_room(make_cluster, store):
+    limit = 400
+    with make_cluster({"max_files_per_process": limit}).create_database("crowded") as db:
+        create_docs(db)
+        store.objects = {f"{number}.json": b"{}" for number in range(60)}
+        store.create_server(db, store.location, attempts="1")
+        pid = db.info.backend_pid
+        # Only the process's own account may lower its limit.
+        db.execute(f"COPY (SELECT WHERE false) TO PROGRAM 'prlimit --pid {pid} --nofile={limit + 5}'")
+        db.execute("BEGIN;" + "".join(f"CREATE TABLE t{number} AS SELECT 1;" for number in range(limit)) + "COMMIT")
+        for call in [("load", "docs", store.location + "*"), ("export", "docs", store.location + "out")]:
+            db.execute("".join(f"TABLE t{number};" for number in range(limit)))
+            assert column(db, "SELECT count(*) FROM pg_ls_dir('/proc/self/fd')")[0] > limit - 20
+            assert len(results(db, *call)) == 1
+
+
 def certify(folder, name, *options):
     """Returns the paths of a new certificate and of its key."""
     certificate, key = folder / f"{name}.crt", folder / f"{name}.key"
