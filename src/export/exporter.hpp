@@ -19,10 +19,15 @@ public:
     void finish();
 
 private:
+    struct Encoded {
+        size_t text_bytes;
+        json::Bytes bytes;
+    };
+
     struct Encoding {
         json::Day day;
         size_t documents;
-        std::future<json::Bytes> bytes;
+        std::future<Encoded> result;
     };
 
     void encode_batch();
@@ -38,6 +43,7 @@ private:
     json::Bytes file_;
     json::Day file_day_ = 0;
     uint64_t file_documents_ = 0;
+    size_t file_text_bytes_ = 0;
 };
 
 } // namespace jsonlake::exporting

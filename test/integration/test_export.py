@@ -93,6 +93,13 @@ def test_a_large_day_becomes_several_files(db, folder, store):
     assert call(db, "load", "restored", root + "**").documents == sum(file.documents for file in files) == 1160
 
 
+def test_repetitive_documents_are_within_the_ratio_that_a_load_allows(db, folder):
+    add_large_day(db, 120)
+    files = export(db, folder, first_day="2024-09-02", compression="zstd")
+    assert sum(file.bytes for file in files) < 120e6 / 500
+    assert call(db, "load", "restored", folder / "**").documents == 1480
+
+
 def test_days_are_chosen_also_within_a_month(db, folder):
     call(db, "create_collection", "monthly", partition_by="month")
     db.execute("INSERT INTO monthly SELECT * FROM docs; ALTER TABLE monthly RENAME data TO body")
