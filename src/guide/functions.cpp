@@ -71,11 +71,7 @@ void put_tree(FunctionCallInfo fcinfo, const Path &path, bool has_days) {
     for (size_t type = 0; type < type_count; ++type)
         if (path.has(static_cast<Type>(type)))
             put_statistics(fcinfo, path, static_cast<Type>(type), has_days);
-    for (const Path *member : path.members)
-        put_tree(fcinfo, *member, has_days);
-    for (const Path *child : {path.entries, path.elements})
-        if (child != nullptr)
-            put_tree(fcinfo, *child, has_days);
+    path.for_each_child([&](const Path &child) { put_tree(fcinfo, child, has_days); });
 }
 
 // From the arguments maps and detect_maps.

@@ -126,11 +126,8 @@ void PathTree::look_for_maps() {
             for (const Path *field : *fields)
                 layout_.insert(field->text);
         } else {
-            left.insert(left.end(), path.members.begin(), path.members.end());
+            path.for_each_child([&left](const Path &child) { left.push_back(&child); });
         }
-        for (const Path *child : {path.elements, path.entries})
-            if (child != nullptr)
-                left.push_back(child);
     }
     if (layout_.size() > known)
         throw MapsFound();

@@ -20,6 +20,15 @@ struct Path : Statistics {
     Path *elements = nullptr; // [*]
     Path *entries = nullptr;  // .*, which stands for the members of a map that have no path of their own
     bool is_map = false;
+
+    template <class Visit>
+    void for_each_child(const Visit &visit) const {
+        for (const Path *member : members)
+            visit(*member);
+        for (const Path *child : {entries, elements})
+            if (child != nullptr)
+                visit(*child);
+    }
 };
 
 // Path texts. "$.m.*" makes "$.m" a map, and "$.m.key" keeps that member out of the wildcard.

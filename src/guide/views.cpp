@@ -1,7 +1,9 @@
 #include "guide/views.hpp"
 
+#include "error.hpp"
 #include "guide/names.hpp"
 #include "pg/guard.hpp"
+#include "json/tape.hpp"
 
 #include <fmt/format.h>
 
@@ -54,6 +56,15 @@ const char *column_type(const Path &path) {
         if (path.has(type))
             return path.sql_type(type);
     return path.has(Type::Object) || path.has(Type::Array) ? nullptr : "text";
+}
+
+// The text of the views grows with the square of the depth.
+void require_depth_within(const Path &path, int levels) {
+    if (levels < 0)
+        throw Error(
+            sqlstate::program_limit_exceeded,
+            fmt::format("cannot make views of documents that are nested more than {} levels deep", json::max_depth));
+    path.for_each_child([levels](const Path &child) { require_depth_within(child, levels - 1); });
 }
 
 class ViewWriter {
@@ -237,6 +248,7 @@ private:
 } // namespace
 
 std::vector<ViewDefinition> define_views(const Path &root, const ViewOptions &options) {
+    require_depth_within(root, json::max_depth);
     return ViewWriter(root, options).write();
 }
 

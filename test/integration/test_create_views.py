@@ -176,3 +176,9 @@ def test_ordinary_role_in_its_own_schema(db, connect):
     db.execute(f"GRANT SELECT, TRIGGER ON docs TO {role}")
     user.execute(call)
     assert user.execute('SELECT a_ordinal_2, value FROM "My Views"."V_a_stored"').fetchall() == [(1, 1)]
+
+
+def test_documents_that_are_too_deep(db):
+    insert(db, ['{"a": ' + "[" * 1001 + "]" * 1001 + "}"])
+    with pytest.raises(psycopg.errors.ProgramLimitExceeded):
+        create_views(db)

@@ -125,3 +125,20 @@ def test_history_survives_a_dump_and_renames(db, sources, cluster, connect):
     db.execute("DROP TABLE renamed, plans, tag_rows CASCADE")
     cluster.run("pg_restore", "--schema=public", f"--dbname={db.info.dbname}", dump)
     assert rows(connect(), "history") == expected
+
+
+def test_ordinary_role_and_a_source_in_a_collection(db, connect):
+    role = f"historian_{db.info.dbname}"
+    db.execute(f"CREATE ROLE {role} LOGIN; GRANT CREATE ON SCHEMA public TO {role}")
+    user = connect(user=role)
+    user.execute(
+        """SELECT jsonlake.create_collection('docs', '$.day');
+           INSERT INTO docs (data) SELECT jsonb_build_object('day', date '2024-01-01' + n / 1000, 'k', n % 1000, 'v', n)
+           FROM generate_series(0, 2999) n;
+           SELECT jsonlake.create_views('docs', 'changes');
+           SELECT jsonlake.create_history_view('history', 'k', '{changes}', 'day', 'v');
+           SET jsonlake.column_scan = require"""
+    )
+    found = user.execute("SELECT v, valid_to - valid_from FROM history WHERE k = 7 ORDER BY valid_from")
+    assert found.fetchall() == [(7, 1), (1007, 1), (2007, None)]
+    assert column(user, "SELECT count(*) FROM history") == [3000]
