@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 
-from bench import history
 from bench.data_sets import DataSet, cached_day
 from bench.instruments import Figure, time_query
 from bench.postgres_systems import Jsonlake, Postgres
@@ -66,8 +65,11 @@ def json_table(system: Postgres, day: Day, repeats: int) -> Iterator[Figure]:
 
 def data_guide(system: Jsonlake, day: Day, repeats: int) -> Iterator[Figure]:
     system.create(day, flat=False)
+    load = "SELECT jsonlake.load(%s, %s, source_date => %s::date + %s, envelope => true, force => true)"
     for days_later in range(GUIDE_DAYS):
-        history.load_again(system, day, days_later)
+        system.connection.execute(
+            load, (workload.collection_name(day), f"{day.files[0].parent}/*", day.date, days_later)
+        )
     system.settle()
     query = f"SELECT documents FROM jsonlake.data_guide('{workload.collection_name(day)}') WHERE path = '$'"
     figure = time_query(f"data_guide, {GUIDE_DAYS} days", system, query, repeats + 1)
