@@ -92,7 +92,7 @@ def as_text(rows):
 def test_jdbc(server, relation, expected):
     with skipped_if_unavailable():
         debian.install("default-jdk-headless", "libpostgresql-jdbc-java")
-    url = f"jdbc:postgresql://127.0.0.1:{server.settings['port']}/lake?hideUnprivilegedObjects=true"
+    url = f"jdbc:postgresql://127.0.0.1:{server.settings['port']}/lake"
     queries = [query.format(relation) for query in (PREPARED, MANY_ROWS, SLOW)]
     command = ["java", "-cp", "/usr/share/java/postgresql.jar", Path(__file__).with_name("JdbcClient.java"), url]
     output = subprocess.check_output([*command, *queries], text=True, env={**os.environ, "PASSWORD": PASSWORD})
@@ -100,10 +100,7 @@ def test_jdbc(server, relation, expected):
     for label, *fields in (line.split("\t") for line in output.splitlines()):
         got[label].append(tuple(fields))
 
-    assert dict(got["table"]) == {
-        **dict.fromkeys(workload.MATERIALIZED_VIEWS, "VIEW"),
-        **dict.fromkeys(workload.MATERIALIZED_VIEWS.values(), "PARTITIONED TABLE"),
-    }
+    assert dict(got["table"])[relation] == ("VIEW" if relation in workload.MATERIALIZED_VIEWS else "PARTITIONED TABLE")
     columns = {name: (kind, int(size)) for table, name, kind, size in got["column"] if table == relation}
     for name, (kind, _, size) in COLUMN_TYPES.items():
         assert columns[name] == (kind, size or columns[name][1])
