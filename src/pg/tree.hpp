@@ -40,6 +40,11 @@ template <class Replace>
 Node *replace_nodes(Node *node, const Replace &replace) {
     if (node == nullptr)
         return nullptr;
+#if PG_VERSION_NUM >= 160000
+    // Core's mutator visits these, though they are no expressions and its walker does not know them.
+    if (IsA(node, JsonFormat) || IsA(node, JsonReturning))
+        return node;
+#endif
     if (Node *replacement = entry([&]() -> Node * { return replace(node); }))
         return replacement;
     const auto callback =

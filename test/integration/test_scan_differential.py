@@ -236,6 +236,16 @@ def test_chosen_queries(db, settings):
     assert_none(difference(db, query, settings) for query in CHOSEN_QUERIES)
 
 
+def test_json_constructors(db):
+    if db.info.server_version < 160000:
+        constructors = ["json_build_object('a', data -> 'q')"]
+    else:
+        constructors = ["json_object('a': data -> 'q')", f"json_array({N}, {WORD})", f"{WORD} IS JSON"]
+    fill(db, 0)
+    for constructor in constructors:
+        assert not difference(db, f"SELECT ({constructor})::text FROM docs WHERE {N} < 50")
+
+
 def test_an_inheritance_parent_s_rows_come_once(db):
     fill(db, 0)
     db.execute("ALTER TABLE docs DETACH PARTITION docs_20240101; CREATE TABLE heir () INHERITS (docs_20240101)")
