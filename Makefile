@@ -24,7 +24,7 @@ REGRESS = $(basename $(notdir $(sort $(wildcard $(top)/sql/*.sql))))
 REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale \
 	--temp-instance=tmp_check --temp-config=$(top)/test/installcheck.conf
 
-LIBRARIES = simdjson libcurl libzstd zlib libisal libcrypto pugixml fmt
+LIBRARIES = simdjson libcurl libzstd libisal libcrypto pugixml fmt
 LIBRARY_CFLAGS = $(shell pkg-config --cflags $(LIBRARIES))
 LIBRARY_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -pthread
 SHLIB_LINK = $(LIBRARY_LIBS) -lstdc++

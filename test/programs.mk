@@ -13,7 +13,7 @@ test/%.o: $(top)/test/%.cpp
 	$(CXX) $(JSONLAKE_CXXFLAGS) -MMD -MP -c -o $@ $<
 
 unit_tests: $(UNIT_TEST_OBJS) $(PURE_OBJS)
-	$(CXX) $(OPTIMIZE) -o $@ $^ $(shell pkg-config --libs gtest_main) $(LIBRARY_LIBS)
+	$(CXX) $(OPTIMIZE) -o $@ $^ $(shell pkg-config --libs gtest_main zlib) $(LIBRARY_LIBS)
 
 generate: $(GENERATOR_OBJS)
 	$(CXX) $(OPTIMIZE) -o $@ $^ $(shell pkg-config --libs fmt)
