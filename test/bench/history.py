@@ -18,9 +18,10 @@ QUERIES = workload.queries("history_queries.sql")
 
 def load_again(system: Jsonlake, day: Day, days_later: int) -> None:
     """The same files under a later date, so that all days are the same work and take no more disk."""
-    later = Day(day.data_set, system.cluster.folder, day.date + datetime.timedelta(days=days_later))
-    (later.root / f"date={later.date:%Y%m%d}").symlink_to(day.files[0].parent)
-    system.load(later, flat=False)
+    system.connection.execute(
+        "SELECT jsonlake.load(%s, %s, source_date => %s, envelope => true, force => true)",
+        (workload.collection_name(day), str(day.files[0].with_name("*")), day.date + datetime.timedelta(days_later)),
+    )
 
 
 def add_plain_days(system: Jsonlake, day: Day, days: range) -> None:

@@ -409,5 +409,14 @@ class Queries(random.Random):
         )
 
     def query(self):
-        shapes = [self.rows, self.groups, self.distinct, self.top, self.top_groups, self.summary, self.subquery, self.failing]
+        shapes = [
+            self.rows,
+            self.groups,
+            self.distinct,
+            self.top,
+            self.top_groups,
+            self.summary,
+            self.subquery,
+            self.failing,
+        ]
         return self.choices(shapes, [3, 6, 1, 2, 2, 1, 3, 3])[0]()

@@ -46,7 +46,8 @@ ADD = "INSERT INTO c (document_date, data) VALUES ('2024-01-01', '{}')"
 CATALOGS = """
     WITH objects AS (
         SELECT 'pg_class'::regclass AS catalog, oid, to_jsonb(o) - '{reltype,relfilenode,reltoastrelid,relfrozenxid,
-               relminmxid,relam,relpartbound,relpages,reltuples}'::text[] || to_jsonb(pg_get_expr(relpartbound, oid)) AS row
+               relminmxid,relam,relpartbound,relpages,reltuples}'::text[]
+               || to_jsonb(pg_get_expr(relpartbound, oid)) AS row
         FROM pg_class o WHERE relnamespace = 'public'::regnamespace
         UNION ALL SELECT 'pg_class', attrelid, to_jsonb(o) - 'attrelid' FROM pg_attribute o
         WHERE attrelid = 'c_20240101'::regclass
@@ -86,7 +87,7 @@ def test_catalogs_equal_those_after_attach_partition(db, cluster, in_own_transac
         by_hand.execute(BY_HAND)
         by_hand.execute(ADD)
         ours, cores = Counter(catalogs(db)), Counter(catalogs(by_hand))
-        assert not ours - cores and not cores - ours, "\n".join([*(ours - cores), "but core has", *(cores - ours)])
+        assert sorted(ours - cores) == sorted(cores - ours)
 
 
 def test_writers_of_both_ends_of_a_foreign_key_do_not_wait(db, connect):
