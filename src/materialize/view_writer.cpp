@@ -131,7 +131,7 @@ void ViewWriter::replace(std::span<const uint32> documents, Datum tids) {
 
 bool ViewWriter::finish() {
     const bool has_conflict = stored_ != nullptr && stored_->has_conflict();
-    if (partition_ != nullptr) {
+    if (stored_ != nullptr) {
         as_owner([&] {
             TupleTableSlot *row = MakeSingleTupleTableSlot(view_->query().columns(), &TTSOpsMinimalTuple);
             while (replacements_ != nullptr && !has_conflict &&
