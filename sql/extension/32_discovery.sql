@@ -23,9 +23,9 @@ CREATE FUNCTION jsonlake.data_guide(
 RETURNS TABLE (path text, type text, sql_type text, documents bigint, frequency double precision, occurrences bigint,
                min text, max text, min_length integer, max_length integer, first_seen date, last_seen date)
 LANGUAGE sql STABLE ROWS 100 SET search_path = pg_catalog, pg_temp AS $$
-    SELECT s.path, s.type, s.sql_type, s.documents, s.documents::double precision / max(s.documents) OVER (), s."values",
-           coalesce(s.min::text, s.min_text), coalesce(s.max::text, s.max_text), s.min_length, s.max_length,
-           s.first_day, s.last_day
+    SELECT s.path, s.type, s.sql_type, s.documents, s.documents::double precision / max(s.documents) OVER (),
+           s."values", coalesce(s.min::text, s.min_text), coalesce(s.max::text, s.max_text), s.min_length,
+           s.max_length, s.first_day, s.last_day
     FROM jsonlake.path_statistics(collection, first_day, last_day, maps, detect_maps) s
 $$;
 COMMENT ON FUNCTION jsonlake.data_guide IS 'each path of a collection with its types, frequency, range and days';
@@ -35,9 +35,11 @@ CREATE FUNCTION jsonlake.view_definitions(
     prefix text, min_frequency double precision, max_columns integer)
 RETURNS TABLE (name text, table_name text, path text, query text)
 LANGUAGE c STABLE ROWS 10 AS 'MODULE_PATHNAME', 'jsonlake_view_definitions';
-COMMENT ON FUNCTION jsonlake.view_definitions IS 'internal: the names and queries of the views that flatten a collection';
+COMMENT ON FUNCTION jsonlake.view_definitions IS
+    'internal: the names and queries of the views that flatten a collection';
 
--- It keeps the caller's search path, which says where the views go. A heap page holds a row of 250 columns of any values.
+-- It keeps the caller's search path, which says where the views go.
+-- A heap page holds a row of 250 columns of any values.
 CREATE FUNCTION jsonlake.create_views(
     collection regclass, prefix text, min_frequency double precision DEFAULT 0, materialize boolean DEFAULT false,
     refresh text DEFAULT 'on statement', dry_run boolean DEFAULT false, first_day date DEFAULT NULL,
@@ -67,7 +69,8 @@ BEGIN
         sql := pg_catalog.format(E'CREATE VIEW %s AS\n%s;', view, definition.query);
         IF materialize THEN
             materialized_view := pg_catalog.format('%I.%I', schema, definition.table_name);
-            sql := pg_catalog.format(E'%s\nSELECT jsonlake.materialize(%L, %L, %L);', sql, view, materialized_view, refresh);
+            sql := pg_catalog.format(E'%s\nSELECT jsonlake.materialize(%L, %L, %L);',
+                                     sql, view, materialized_view, refresh);
         END IF;
         IF NOT dry_run THEN
             EXECUTE sql;
@@ -76,4 +79,5 @@ BEGIN
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION jsonlake.create_views IS 'makes a typed view of a collection''s documents, and one of each array and map';
+COMMENT ON FUNCTION jsonlake.create_views IS
+    'makes a typed view of a collection''s documents, and one of each array and map';

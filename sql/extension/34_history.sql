@@ -11,7 +11,8 @@ COMMENT ON FUNCTION jsonlake.value_leaves IS 'internal: the inverse transition o
 CREATE AGGREGATE jsonlake.last_value_ignore_nulls(value anyelement) (
     SFUNC = jsonlake.value_enters, STYPE = anyelement,
     MSFUNC = jsonlake.value_enters, MINVFUNC = jsonlake.value_leaves, MSTYPE = anyelement, PARALLEL = SAFE);
-COMMENT ON AGGREGATE jsonlake.last_value_ignore_nulls(anyelement) IS 'the last value in the window frame that is not null';
+COMMENT ON AGGREGATE jsonlake.last_value_ignore_nulls(anyelement) IS
+    'the last value in the window frame that is not null';
 
 CREATE FUNCTION jsonlake.add_record(internal, record) RETURNS internal
 LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'jsonlake_add_record';
@@ -45,8 +46,10 @@ COMMENT ON FUNCTION jsonlake.plan_groups_by_sorting IS 'internal: the planner su
 
 -- Stable, or it would be evaluated before its support function is asked.
 CREATE FUNCTION jsonlake.groups_by_sorting() RETURNS boolean
-LANGUAGE c STABLE PARALLEL SAFE SUPPORT jsonlake.plan_groups_by_sorting AS 'MODULE_PATHNAME', 'jsonlake_groups_by_sorting';
-COMMENT ON FUNCTION jsonlake.groups_by_sorting IS 'internal: true, and keeps the query that has it from hashing its groups';
+LANGUAGE c STABLE PARALLEL SAFE SUPPORT jsonlake.plan_groups_by_sorting
+AS 'MODULE_PATHNAME', 'jsonlake_groups_by_sorting';
+COMMENT ON FUNCTION jsonlake.groups_by_sorting IS
+    'internal: true, and keeps the query that has it from hashing its groups';
 
 CREATE FUNCTION jsonlake.estimate_history_rows(internal) RETURNS internal
 LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'jsonlake_estimate_history_rows';
@@ -72,22 +75,23 @@ DECLARE
     common regtype;
 BEGIN
     FOR wanted IN
-        SELECT w.relation, w.name, a.atttypid::regtype AS type
+        SELECT w.relation, w.name, a.atttypid::regtype AS type, c.reltype::regtype AS row_type
         FROM unnest(relations, columns) w(relation, name)
+        JOIN pg_class c ON c.oid = w.relation
         LEFT JOIN pg_attribute a ON (a.attrelid, a.attname) = (w.relation, w.name) AND a.attnum > 0
-        WHERE w.relation IS NOT NULL
     LOOP
         IF wanted.type IS NULL THEN
             RAISE undefined_column USING MESSAGE = format('%s has no column "%s"', wanted.relation, wanted.name);
         END IF;
-        nulls := nulls || format('(NULL::%s).%I', (SELECT reltype::regtype FROM pg_class WHERE oid = wanted.relation), wanted.name);
+        nulls := nulls || format('(NULL::%s).%I', wanted.row_type, wanted.name);
     END LOOP;
     -- The bare NULL reduces a domain to its base type.
     EXECUTE format('SELECT pg_typeof(coalesce(%s, NULL))', array_to_string(nulls, ', ')) INTO common;
     RETURN common;
 END
 $$;
-COMMENT ON FUNCTION jsonlake.common_type IS 'internal: the type that one column of each of several relations can be cast to';
+COMMENT ON FUNCTION jsonlake.common_type IS
+    'internal: the type that one column of each of several relations can be cast to';
 
 -- Domains give way to their base types, since any attribute is null until it is first set.
 CREATE FUNCTION jsonlake.history_attributes(sources regclass[], key name[], dates name[], chosen name[])
@@ -95,7 +99,8 @@ RETURNS TABLE (source_number bigint, place bigint, name name, type regtype, typm
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT s.number, row_number() OVER (ORDER BY s.number, a.attnum), a.attname,
            jsonlake.common_type(ARRAY[s.source], ARRAY[a.attname]), a.atttypmod,
-           CASE WHEN a.attcollation NOT IN (0, 'default'::regcollation) THEN ' COLLATE ' || a.attcollation::regcollation END
+           CASE WHEN a.attcollation NOT IN (0, 'default'::regcollation)
+                THEN ' COLLATE ' || a.attcollation::regcollation END
     FROM unnest(sources, dates) WITH ORDINALITY s(source, date, number)
     JOIN pg_attribute a ON a.attrelid = s.source AND a.attnum > 0 AND NOT a.attisdropped
     WHERE a.attname <> ALL (key || s.date) AND (chosen IS NULL OR a.attname = ANY (chosen))
@@ -107,7 +112,8 @@ LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     culprit name;
 BEGIN
-    SELECT a INTO culprit FROM unnest(attributes || key || '{valid_from,valid_to}') a GROUP BY a HAVING count(*) > 1 ORDER BY a;
+    SELECT a INTO culprit FROM unnest(attributes || key || '{valid_from,valid_to}') a
+    GROUP BY a HAVING count(*) > 1 ORDER BY a;
     IF FOUND THEN
         RAISE duplicate_column USING MESSAGE = format('the history would have more than one column "%s"', culprit),
             HINT = 'Choose columns with "attributes", or rename them in a view.';
@@ -159,16 +165,21 @@ BEGIN
 
     SELECT coalesce(array_agg(name), '{}') AS names,
            string_agg(format(', h.column_%s AS %I', place, name), '' ORDER BY place) AS outputs,
-           string_agg(format(', column_%s %s%s', place, format_type(type, typmod), collate_clause), '' ORDER BY place) AS definitions,
+           string_agg(format(', column_%s %s%s', place, format_type(type, typmod), collate_clause),
+                      '' ORDER BY place) AS definitions,
            string_agg(', ' || initial, '' ORDER BY place) AS initial,
-           string_agg(', ' || CASE WHEN name = ANY (history_columns) THEN format('%I::%s', name, format_type(type, -1)) ELSE initial END, '' ORDER BY place) AS existing
+           string_agg(', ' || CASE WHEN name = ANY (history_columns) THEN format('%I::%s', name, format_type(type, -1))
+                                   ELSE initial END, '' ORDER BY place) AS existing
     INTO attributes
-    FROM jsonlake.history_attributes(sources, key, dates, chosen) a, jsonlake.typed_literal(defaults -> name::text, type, typmod) initial;
-    PERFORM jsonlake.check_history_attributes(attributes.names, key, chosen || ARRAY(SELECT jsonb_object_keys(defaults)::name));
+    FROM jsonlake.history_attributes(sources, key, dates, chosen) a,
+         jsonlake.typed_literal(defaults -> name::text, type, typmod) initial;
+    PERFORM jsonlake.check_history_attributes(
+        attributes.names, key, chosen || ARRAY(SELECT jsonb_object_keys(defaults)::name));
 
     changes := ARRAY(
         SELECT format('SELECT %s, ROW(%I::%s, %L::regclass, %s%s) FROM %4$s', keys.casts, s.date, date_type, s.source,
-                      coalesce(min(a.place), 1) + 1, string_agg(', ' || quote_ident(a.name) || '::' || format_type(a.type, -1), '' ORDER BY a.place))
+                      coalesce(min(a.place), 1) + 1,
+                      string_agg(', ' || quote_ident(a.name) || '::' || format_type(a.type, -1), '' ORDER BY a.place))
         FROM unnest(sources, dates) WITH ORDINALITY s(source, date, number)
         LEFT JOIN jsonlake.history_attributes(sources, key, dates, chosen) a ON a.source_number = s.number
         GROUP BY s.number, s.source, s.date ORDER BY s.number);
@@ -182,7 +193,8 @@ BEGIN
         'SELECT %1$s, h.valid_from, h.valid_to%2$s
          FROM (SELECT %3$s, jsonlake.collect_records(change) AS changes
                FROM (%4$s) c(%3$s, change) GROUP BY %3$s HAVING jsonlake.groups_by_sorting()) k,
-              jsonlake.history_rows(ROW(%3$s), ROW(NULL::%5$s, NULL::%5$s%6$s), k.changes) AS h(valid_from %5$s, valid_to %5$s%7$s)',
+              jsonlake.history_rows(ROW(%3$s), ROW(NULL::%5$s, NULL::%5$s%6$s), k.changes)
+              AS h(valid_from %5$s, valid_to %5$s%7$s)',
         keys.outputs, attributes.outputs, keys.aliases, array_to_string(changes, ' UNION ALL '), date_type,
         attributes.initial, attributes.definitions);
 END
