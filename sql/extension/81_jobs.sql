@@ -136,8 +136,8 @@ BEGIN
     DELETE FROM jsonlake.job_definitions j WHERE j.name = schedule_load.name RETURNING * INTO former;
     first_day := coalesce(first_day, former.first_day, jsonlake.today(collection) - 1);
     -- Progress is kept while it still says which of these files are loaded.
-    IF (former.collection, former.location, former.date_mask) <> (collection, location, date_mask)
-       OR first_day < former.first_day THEN
+    IF former.collection OPERATOR(pg_catalog.<>) collection
+       OR (former.location, former.date_mask) <> (location, date_mask) OR first_day < former.first_day THEN
         former.tried_through := NULL;
         former.missing_days := NULL;
     END IF;

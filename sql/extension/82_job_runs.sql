@@ -26,7 +26,8 @@ BEGIN
     SET last_started = now(), last_finished = NULL, last_files = 0, last_documents = 0, last_error = NULL
     WHERE j.name = job.name;
     IF jsonlake.is_daily(job.location) THEN
-        first_day := least(coalesce(job.tried_through + 1, job.first_day), yesterday - job.late_days);
+        -- Also the late days of the runs that were missed.
+        first_day := least(coalesce(job.tried_through + 1, job.first_day), yesterday) - job.late_days;
     END IF;
     RETURN ARRAY(SELECT jsonlake.day_series(greatest(first_day, job.first_day), yesterday)
                  UNION SELECT day FROM unnest(job.missing_days) day WHERE day <= yesterday

@@ -53,22 +53,30 @@ DECLARE
     stored_hashes text := format(
         'SELECT hashtextextended(data::text, 0) FROM %s AS c(_id, document_date, data) WHERE document_date = %L',
         collection, day);
-    earlier_files text[] := ARRAY(
-        SELECT l.file
-        FROM jsonlake.list_files(rtrim(archive_to, '/') || '/date=${date}/*', day, credential => credential) l
-        WHERE strpos(l.file, '/' || name) = 0);
-    holds_earlier_files boolean := false;
+    earlier record;
+    holds_earlier_files boolean;
     files text[];
     is_equal boolean;
 BEGIN
-    -- A day that was loaded back from its archive takes that archive's place. Late documents go beside it.
-    IF earlier_files <> '{}' THEN
+    -- Files of another name are replaced only if the day holds all their documents: the whole folder if the day was
+    -- loaded back from it, or else an attempt at this partition before a restart. Late documents go beside the rest.
+    FOR earlier IN
+        SELECT e.name, array_agg(l.file) AS files
+        FROM jsonlake.list_files(rtrim(archive_to, '/') || '/date=${date}/*', day, credential => credential) l,
+             substring(l.file, '/([a-z0-9_]+)-[^/]*$') AS e(name)
+        WHERE e.name IS DISTINCT FROM archive_day.name
+        GROUP BY ROLLUP (e.name)
+        HAVING count(*) > 0
+           AND (GROUPING(e.name) = 1 OR split_part(e.name, '_', 3) = split_part(archive_day.name, '_', 3))
+        ORDER BY e.name NULLS FIRST
+    LOOP
         EXECUTE format('SELECT NOT EXISTS (SELECT jsonlake.hashes_in_files($1, $2) EXCEPT ALL %s)', stored_hashes)
-        INTO holds_earlier_files USING earlier_files, credential;
-    END IF;
+        INTO holds_earlier_files USING earlier.files, credential;
+        EXIT WHEN holds_earlier_files;
+    END LOOP;
     files := ARRAY(SELECT e.file FROM jsonlake.export(
         collection, archive_to, day, day, compression => 'zstd', credential => credential, on_existing => 'replace',
-        name => CASE WHEN NOT holds_earlier_files THEN name END) e);
+        name => CASE WHEN holds_earlier_files THEN earlier.name ELSE name END) e);
 
     EXECUTE format('SELECT (SELECT ARRAY[count(*), sum(hash)] FROM jsonlake.hashes_in_files($1, $2) AS archived(hash)) =
                            (SELECT ARRAY[count(*), sum(hash)] FROM (%s) AS stored(hash))', stored_hashes)
@@ -107,8 +115,9 @@ RETURNS text[]
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jsonlake.column_scan = 'on' SET lock_timeout = 0 AS $$
 DECLARE
     -- The same in each attempt to drop this partition, so that the last replaces the files of those that gave way.
-    name text := 'archive_' || left(md5(concat_ws(' ', (pg_control_system()).system_identifier, current_database(),
-                                                  partition::oid)), 16);
+    -- A copy of this server, which may lack documents, has another start. Names sort by age, after an export's own.
+    name text := format('retired_%s_%s', to_char(pg_postmaster_start_time() AT TIME ZONE 'UTC', 'YYYYMMDDHH24MISSUS'),
+                        lpad(partition::oid::text, 10, '0'));
     days date[];
     day date;
     files text[] := '{}';
@@ -133,6 +142,22 @@ END
 $$;
 COMMENT ON FUNCTION jsonlake.archive_partition IS 'internal: stops writes to a partition and archives its days';
 
+CREATE FUNCTION jsonlake.drop_partitions(collection regclass, partitions regclass[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    EXECUTE format('LOCK TABLE ONLY %s', collection);
+    -- Whoever detaches a day means to keep it, and its archive, read through the collection, would be empty.
+    IF NOT partitions <@ ARRAY(SELECT r.partition FROM jsonlake.partition_ranges(collection) r
+                               WHERE r.first_day IS NOT NULL) THEN
+        RAISE object_not_in_prerequisite_state USING
+              MESSAGE = format('a partition of %s was detached or dropped meanwhile', collection),
+              DETAIL = 'No day was dropped.';
+    END IF;
+    EXECUTE 'DROP TABLE ' || array_to_string(partitions, ', ');
+END
+$$;
+COMMENT ON FUNCTION jsonlake.drop_partitions IS 'internal: drops tables if all are still partitions of a collection';
+
 CREATE FUNCTION jsonlake.retire_partitions(
     collection regclass, partitions regclass[], archive_to text, credential text, patience interval)
 RETURNS TABLE (day date, files text[])
@@ -154,7 +179,7 @@ BEGIN
     END LOOP;
     IF partitions <> '{}' THEN
         PERFORM jsonlake.run_giving_way(
-            'DROP TABLE ' || array_to_string(partitions, ', '),
+            format('SELECT jsonlake.drop_partitions(%L, %L)', collection::oid, partitions::oid[]),
             collection || partitions || jsonlake.materialized_tables(collection), patience);
     END IF;
 END

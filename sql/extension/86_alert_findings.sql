@@ -60,11 +60,17 @@ BEGIN
         WHERE (k.path IS NULL OR NOT p.types <@ jsonlake.with_narrower_types(k.types)
                -- By chance alone it would be absent less than once in a thousand days.
                OR p.path IS NULL AND is_whole AND k.is_regular
+                  AND path <> '$._id' -- documents that are given to test_alert have none yet
                   AND checked.documents * ln(greatest(1 - k.share, 1e-9)) < ln(0.001))
           AND jsonlake.is_within(path, coalesce(rule.path, '$'))
-          AND NOT EXISTS (SELECT FROM unnest(rule.ignore_paths) ignored WHERE jsonlake.is_within(path, ignored)))
-    SELECT * FROM changes c
-    WHERE NOT EXISTS (SELECT FROM changes parent WHERE parent.path = jsonlake.parent_path(c.path));
+          AND NOT EXISTS (SELECT FROM unnest(rule.ignore_paths) ignored WHERE jsonlake.is_within(path, ignored))),
+    outermost AS (
+        SELECT c.*, row_number() OVER (PARTITION BY c.problem ORDER BY c.path) AS place FROM changes c
+        WHERE NOT EXISTS (SELECT FROM changes parent WHERE parent.path = jsonlake.parent_path(c.path)))
+    -- Thousands of events would hold up the load, and say no more.
+    SELECT o.problem, o.path, o.expected, o.seen FROM outermost o WHERE o.place <= 100
+    UNION ALL
+    SELECT o.problem, NULL, NULL, format('%s more paths', count(*)) FROM outermost o WHERE o.place > 100 GROUP BY 1;
 END
 $$;
 COMMENT ON FUNCTION jsonlake.schema_findings IS 'internal: the outermost paths that appear, vanish or change type';
@@ -140,7 +146,7 @@ BEGIN
         SELECT d.day, f.metric, f.value, d.max - d.min AS width
         FROM days d, LATERAL (VALUES ('null_rate', round(d.null_rate, 6)), ('min', d.min), ('max', d.max),
                                      ('mean', d.mean)) AS f(metric, value)
-        WHERE f.metric = coalesce(rule.metric, f.metric) AND f.value IS NOT NULL),
+        WHERE f.metric = coalesce(rule.metric, f.metric) AND abs(f.value) < 'Infinity'),
     -- Deciles leave out a few odd days, but keep the weekends.
     usual AS (
         SELECT f.metric, min(f.value) AS least_value,

@@ -24,8 +24,10 @@ DECLARE
     file_before oid := pg_relation_filenode(partition);
     census record;
 BEGIN
+    IF jsonlake.partition_day(partition) IS NULL THEN
+        RETURN NULL; -- dropped or detached since it was planned
     -- Counting reads every row, which years of unchanged days are spared.
-    IF pg_relation_size(partition) > 1024 * 1024 AND pg_stat_get_mod_since_analyze(partition) = 0
+    ELSIF pg_relation_size(partition) > 1024 * 1024 AND pg_stat_get_mod_since_analyze(partition) = 0
        AND (greatest(pg_stat_get_last_analyze_time(partition), pg_stat_get_last_autoanalyze_time(partition))
             > now() - interval '1 week') IS NOT TRUE THEN
         RETURN NULL;
@@ -93,9 +95,9 @@ LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     today date := jsonlake.today(collection, as_of);
     owner regrole := jsonlake.table_owner(collection);
-    policy jsonlake.retention_policies := (
-        SELECT p FROM jsonlake.retention_policies p WHERE p.collection = maintenance_tasks.collection);
-    first_kept date := coalesce(today - policy.keep, '-infinity');
+    policy_owner regrole := (
+        SELECT p.owner FROM jsonlake.retention_policies p WHERE p.collection = maintenance_tasks.collection);
+    expired regclass[] := jsonlake.expired_partitions(collection, today);
     -- By number, so that a rename in the meantime does no harm.
     id oid := collection;
 BEGIN
@@ -103,16 +105,14 @@ BEGIN
     SELECT collection, 'alerts', today, owner,
            format('SELECT ''events: '' || NULLIF(jsonlake.check_alerts(%L, %L), 0)', id, today);
     RETURN QUERY
-    SELECT collection, 'retire', r.first_day, policy.owner,
-           format('SELECT coalesce(''archived to '' || NULLIF(array_to_string(files, '', ''), ''''), ''dropped'')
-                   FROM jsonlake.retire_partitions(%L, %L, %L, %L, %L)',
-                  id, ARRAY[r.partition::oid], policy.archive_to, policy.credential, patience)
-    FROM jsonlake.partition_ranges(collection) r WHERE r.last_day < first_kept ORDER BY r.first_day;
+    SELECT collection, 'retire', r.first_day, policy_owner,
+           format('SELECT jsonlake.retire_if_expired(%L, %L, %L, %L)', id, r.partition::oid, today, patience)
+    FROM jsonlake.partition_ranges(collection) r WHERE r.partition = ANY (expired) ORDER BY r.first_day;
     RETURN QUERY
     SELECT collection, 'compact', r.first_day, owner,
            format('SELECT jsonlake.compact_if_needed(%L, %L, %L)', id, r.partition::oid, patience)
     FROM jsonlake.partition_ranges(collection) r
-    WHERE r.last_day >= first_kept AND r.first_day < today ORDER BY r.first_day;
+    WHERE r.partition <> ALL (expired) AND r.first_day < today ORDER BY r.first_day;
     RETURN QUERY VALUES
         (collection, 'partition', today + 1, owner, format('SELECT jsonlake.prepare_day(%L, %L)', id, today + 1)),
         (collection, 'trim', NULL, owner,
@@ -186,7 +186,7 @@ DECLARE
 BEGIN
     FOREACH task IN ARRAY jsonlake.plan_maintenance(collection, as_of, patience, keep_logs) LOOP
         -- Whatever kept one day from its lock would keep the next as long.
-        CONTINUE WHEN (task.collection, task.task) = (postponed.collection, postponed.task);
+        CONTINUE WHEN task.collection OPERATOR(pg_catalog.=) postponed.collection AND task.task = postponed.task;
         COMMIT;
         SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
         status := jsonlake.run_maintenance_task(task, patience);

@@ -1,5 +1,7 @@
 #include "operations/watchdog.hpp"
 
+#include <algorithm>
+#include <numeric>
 #include <span>
 
 extern "C" {
@@ -49,6 +51,16 @@ TimeoutId timer() {
     return id;
 }
 
+// The statement's timeout would fail the caller too. A tenth of it is kept for the caller, and half of the rest for
+// the statements that follow.
+TimestampTz within_statement_timeout(TimestampTz deadline) {
+    if (deadline == DT_NOEND || !get_timeout_active(STATEMENT_TIMEOUT))
+        return deadline;
+    const TimestampTz end = get_timeout_finish_time(STATEMENT_TIMEOUT);
+    const TimestampTz reserve = (end - get_timeout_start_time(STATEMENT_TIMEOUT)) / 10;
+    return std::min(deadline, std::midpoint(GetCurrentTimestamp(), end - reserve));
+}
+
 void start(Watch &watch) {
     innermost = &watch;
     if (!get_timeout_active(timer()))
@@ -91,7 +103,7 @@ const text *execute_watched(const char *sql, StopWhen stop) {
         return execute(sql);
 
     MemoryContext caller_context = CurrentMemoryContext;
-    Watch watch{stop, innermost, 0};
+    Watch watch{{within_statement_timeout(stop.deadline), stop.awaited}, innermost, 0};
     const text *volatile result = nullptr;
     PG_TRY();
     {

@@ -78,6 +78,14 @@ def test_values_that_outgrow_a_column_type(owner):
     ]
 
 
+def test_a_flood_of_new_paths_is_counted(owner):
+    names = [first + second for first in "abcdefghijklm" for second in "nopqrstuvw"]
+    fill(owner, range(2), lambda number, documents: [d | dict.fromkeys(names * number, 1) for d in documents])
+    create(owner, "schema")
+    found = replay(owner, "path, seen")
+    assert found == [*((f"$.{name}", "bigint") for name in names[:100]), (None, "30 more paths")]
+
+
 def test_rare_paths_map_keys_and_ignored_paths_are_no_news(owner):
     def change(number, documents):
         for index, document in enumerate(documents):
@@ -223,6 +231,22 @@ def test_a_broken_rule_is_reported_and_fails_no_load(db, owner, folder, body, me
     assert value(db, "SELECT (count(*), current_user, current_setting('search_path'))::text FROM orders") == (
         '(5,postgres,"""$user"", public")'
     )
+
+
+def test_a_slow_rule_ends_before_the_statement_timeout(owner, folder):
+    create(owner, "value", ", condition => 'pg_sleep(60) IS NULL'")
+    owner.execute("SELECT jsonlake.make_partition('orders', %s)", (day(0),))
+    owner.execute("SET statement_timeout = '8s'")
+    load(owner, folder, 0, orders(day(0), 5))
+    assert events(owner, "problem, seen") == [("broken rule", "statement ran past its time limit")]
+
+
+def test_given_documents_need_no_id_and_huge_numbers_have_no_mean(owner):
+    fill(owner, range(8), lambda _, documents: [{"day": d["day"], "n": 10**400} for d in documents])
+    create(owner, "schema")
+    assert replay(owner, arguments=""", documents => ARRAY['{"day": "2024-01-09", "n": 1}'::jsonb]""") == []
+    create(owner, "value", ", path => '$.n'", "huge")
+    assert owner.execute("SELECT * FROM jsonlake.test_alert('huge')").fetchall() == []
 
 
 def test_a_condition_runs_as_its_maker_whoever_loads(db, owner, role, folder):

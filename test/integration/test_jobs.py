@@ -73,6 +73,15 @@ def test_late_files_are_picked_up_for_late_days(owner, folder):
     assert (stored(owner), missing(owner, 4)) == (by_id(documents + late), [])
 
 
+def test_a_file_that_was_late_during_an_outage_is_picked_up(owner, folder):
+    documents = write_days(folder, range(2))
+    schedule(owner, folder, ", late_days => 2")
+    run(owner, 2)
+    write(folder, day(0), late := orders(day(0), 2, "late"), "late.json")
+    run(owner, 9)
+    assert stored(owner) == by_id(documents + late)
+
+
 def test_a_bad_day_fails_the_call_but_not_the_other_days(owner, folder):
     documents = write_days(folder, range(3))
     bad = write(folder, day(1), [], "bad.json")

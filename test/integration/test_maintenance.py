@@ -137,6 +137,39 @@ def test_a_running_compaction_gives_way_to_a_query(db, owner):
     assert (stored(db), value(db, "SELECT sum(inline_documents) FROM jsonlake.partitions")) == (documents, 0)
 
 
+@pytest.mark.parametrize(
+    ("change", "table"),
+    [
+        ("SELECT jsonlake.set_retention('orders', NULL)", "orders"),
+        ("SELECT jsonlake.set_retention('orders', '1 year')", "orders"),
+        ("ALTER TABLE orders DETACH PARTITION orders_20240101", "orders_20240101"),
+    ],
+)
+def test_a_change_after_maintenance_has_begun_saves_the_day(db, owner, folder, change, table):
+    documents = fill(owner, 1)
+    owner.execute("SELECT jsonlake.set_retention('orders', '1 day', %s)", (str(folder),))
+    owner.execute("SELECT jsonlake.create_alert('shape', 'orders', 'schema')")
+    with ThreadPoolExecutor() as pool, db.transaction():
+        db.execute("SELECT FROM jsonlake.alert_rules FOR UPDATE")
+        running = pool.submit(maintain, owner, 2, ", patience => '5 minutes'")
+        wait_until(db, f"pg_blocking_pids({owner.info.backend_pid}) <> '{{}}'")
+        db.execute(change)
+    running.result()
+    assert stored(db, table) == documents
+
+
+def test_a_member_that_inherits_nothing_applies_the_retention(db, owner, role):
+    documents = fill(owner, 2)
+    owner.execute("""
+        SELECT jsonlake.set_retention('orders', '1 day');
+        CREATE FUNCTION trap(regclass, regclass) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN RAISE ''called''; END';
+        CREATE OPERATOR = (FUNCTION = trap, LEFTARG = regclass, RIGHTARG = regclass)""")
+    member = role("member")
+    db.execute(f'ALTER ROLE "{member.info.user}" NOINHERIT; GRANT "{owner.info.user}" TO "{member.info.user}"')
+    maintain(member, 2)
+    assert stored(db) == documents[5:]
+
+
 def test_retention_runs_as_the_role_that_set_it(db, owner, role, folder):
     documents = fill(owner, 2)
     owner.execute("SELECT jsonlake.set_retention('orders', '1 day', %s)", (str(folder),))

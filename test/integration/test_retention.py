@@ -6,7 +6,7 @@ import pytest
 from psycopg import errors
 
 from harness.documents import value, wait_until
-from operations import by_id, day, insert, orders, restored, stored
+from operations import MODEL, by_id, day, insert, orders, restored, stored
 
 pytest_plugins = ["operations_fixtures"]
 
@@ -58,6 +58,66 @@ def test_late_documents_join_the_archive_and_a_restored_day_does_not_double_it(o
     insert(owner, later := orders(day(0), 2, "later"))
     drop(owner, 1, folder)
     assert restored(owner, folder) == by_id(documents + late + later)
+
+
+def test_the_later_version_of_a_document_loads_back(owner, folder):
+    fill(owner, 1)
+    load = "SELECT jsonlake.load('orders', %s, on_duplicate => 'replace', force => true)"
+    for change in ("data", "data || '{\"v\": 1}'", "data || '{\"v\": 2}'"):
+        drop(owner, 1, folder)
+        owner.execute(load, (f"{folder}/*/*",))
+        owner.execute(f"UPDATE orders SET data = {change}")
+    documents = stored(owner)
+    drop(owner, 1, folder)
+    owner.execute(load, (f"{folder}/*/*",))
+    assert stored(owner) == documents
+
+
+def test_another_start_of_the_server_neither_doubles_nor_shrinks_an_archive(make_cluster, folder):
+    """A rollback and a restart leave the server as a copy would be that was taken before the drop."""
+    cluster = make_cluster()
+    with cluster.create_database("lake") as db:
+        db.execute(MODEL)
+        documents = fill(db, 2)
+        drop(db, 1, folder)
+        insert(db, late := orders(day(0), 2, "late"))
+        with db.transaction(force_rollback=True):
+            drop(db, 2, folder)
+    cluster.restart()
+    with cluster.connect("lake") as db:
+        db.execute("DELETE FROM orders WHERE document_date = %s", (day(1),))
+        insert(db, other := orders(day(1), 1, "other"))
+        drop(db, 2, folder)
+        assert restored(db, folder) == by_id(documents + late + other)
+
+
+@pytest.mark.parametrize("archives", [False, True])
+def test_a_day_that_is_detached_meanwhile_stays(db, connect, owner, folder, archives):
+    documents = fill(owner, 1)
+    keeper = connect(autocommit=False)
+    keeper.execute("ALTER TABLE orders DETACH PARTITION orders_20240101")
+    pid = owner.info.backend_pid
+    with ThreadPoolExecutor() as pool:
+        dropping = pool.submit(drop, owner, 1, folder if archives else None, "5 minutes")
+        wait_until(db, f"wait_event IN ('PgSleep', 'relation') FROM pg_stat_activity WHERE pid = {pid}")
+        keeper.commit()
+    assert dropping.exception() or dropping.result() == []
+    assert stored(db, "orders_20240101") == documents
+
+
+def test_a_day_that_is_being_detached_concurrently_stays(db, connect, owner, folder):
+    documents = fill(owner, 1)
+    report = connect(autocommit=False)
+    report.execute("SELECT count(*) FROM orders")
+    keeper = connect()
+    with ThreadPoolExecutor() as pool:
+        dropping = pool.submit(drop, owner, 1, None, "5 minutes")
+        wait_until(db, f"wait_event = 'PgSleep' FROM pg_stat_activity WHERE pid = {owner.info.backend_pid}")
+        pool.submit(keeper.execute, "ALTER TABLE orders DETACH PARTITION orders_20240101 CONCURRENTLY")
+        wait_until(db, "EXISTS (SELECT FROM pg_inherits WHERE inhdetachpending)")
+        report.commit()
+    assert isinstance(dropping.exception(), errors.ObjectNotInPrerequisiteState)
+    assert stored(db, "orders_20240101") == documents
 
 
 def test_a_write_between_archive_and_drop_is_not_lost(db, connect, owner, folder):
@@ -160,5 +220,10 @@ def test_only_the_owner_drops_days_or_sets_retention(owner, role, folder):
         owner.execute("SELECT jsonlake.set_retention('orders', '90')")
     with pytest.raises(errors.InsufficientPrivilege):
         owner.execute("SELECT jsonlake.set_retention('orders', '90 days', 's3://no-server-for-this/')")
+    with pytest.raises(errors.CheckViolation):
+        owner.execute("SELECT jsonlake.set_retention('orders', '5000 years')")
+    owner.execute(f"SELECT jsonlake.set_retention(jsonlake.create_collection('other'), '1 day', '{folder}')")
+    with pytest.raises(errors.UniqueViolation, match="its_own_archive"):
+        owner.execute(f"SELECT jsonlake.set_retention('orders', '1 day', '{folder}/')")
     with pytest.raises(errors.WrongObjectType):
         drop(owner, 1, table="stored_lines")
