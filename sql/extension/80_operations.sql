@@ -1,5 +1,6 @@
 -- What jobs, retention, alerts and maintenance share. Their tables are written with the caller's own rights, under row
--- security, and each row names the role whose rights it is carried out with.
+-- security, and each row names the role whose rights it is carried out with. Rows are removed only by the
+-- delete_ functions, since the DELETE privilege would also let any role lock a table.
 
 CREATE FUNCTION jsonlake.may_act_as(role regrole) RETURNS boolean
 LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'jsonlake_may_act_as';

@@ -32,9 +32,13 @@ ALTER TABLE jsonlake.job_definitions ENABLE ROW LEVEL SECURITY;
 CREATE POLICY own ON jsonlake.job_definitions USING (jsonlake.may_act_as(owner));
 CREATE POLICY writers ON jsonlake.job_definitions AS RESTRICTIVE FOR INSERT
     WITH CHECK (has_table_privilege(collection, 'INSERT'));
-GRANT SELECT, INSERT, DELETE,
+GRANT SELECT, INSERT,
       UPDATE (paused, tried_through, missing_days, last_started, last_finished, last_files, last_documents, last_error)
 ON jsonlake.job_definitions TO PUBLIC;
+
+CREATE FUNCTION jsonlake.delete_job(name text, owner regrole) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'jsonlake_delete_job';
+COMMENT ON FUNCTION jsonlake.delete_job IS 'internal: removes the job of a role that the caller could become';
 
 CREATE FUNCTION jsonlake.is_daily(location text) RETURNS boolean
 LANGUAGE sql IMMUTABLE RETURN strpos(location, '${date}') > 0;
@@ -102,9 +106,8 @@ END
 $$;
 COMMENT ON FUNCTION jsonlake.add_to_pg_cron IS 'internal: has pg_cron run a job as the current role';
 
--- With the extension's rights, since whoever drops a collection may have none on pg_cron.
 CREATE FUNCTION jsonlake.remove_from_pg_cron() RETURNS trigger
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF jsonlake.has_pg_cron() THEN
         PERFORM cron.unschedule(c.jobid) FROM cron.job c
@@ -133,7 +136,8 @@ BEGIN
     -- A wrong location or key should show now, and not at night.
     PERFORM FROM jsonlake.list_files(location, jsonlake.today(collection) - 1, date_mask, credential);
 
-    DELETE FROM jsonlake.job_definitions j WHERE j.name = schedule_load.name RETURNING * INTO former;
+    SELECT * INTO former FROM jsonlake.job_definitions j WHERE j.name = schedule_load.name FOR UPDATE;
+    PERFORM jsonlake.delete_job(name, former.owner);
     first_day := coalesce(first_day, former.first_day, jsonlake.today(collection) - 1);
     -- Progress is kept while it still says which of these files are loaded.
     IF former.collection OPERATOR(pg_catalog.<>) collection
@@ -161,13 +165,7 @@ COMMENT ON FUNCTION jsonlake.schedule_load IS
     'makes or changes a job that loads yesterday''s files, and those missed since';
 
 CREATE FUNCTION jsonlake.unschedule_load(name text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    job jsonlake.job_definitions := jsonlake.find_job(name);
-BEGIN
-    DELETE FROM jsonlake.job_definitions j WHERE j.name = job.name;
-END
-$$;
+LANGUAGE sql RETURN jsonlake.delete_job(name, (jsonlake.find_job(name)).owner);
 COMMENT ON FUNCTION jsonlake.unschedule_load IS 'removes a job';
 
 CREATE FUNCTION jsonlake.pause_job(name text, paused boolean DEFAULT true) RETURNS void

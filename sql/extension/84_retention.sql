@@ -12,10 +12,14 @@ SELECT pg_extension_config_dump('jsonlake.retention_policies', 'WHERE owner IN (
 
 ALTER TABLE jsonlake.retention_policies ENABLE ROW LEVEL SECURITY;
 CREATE POLICY readers ON jsonlake.retention_policies FOR SELECT
-    USING (has_table_privilege(collection, 'SELECT') OR jsonlake.may_act_as(jsonlake.table_owner(collection)));
-CREATE POLICY owners ON jsonlake.retention_policies USING (pg_has_role(jsonlake.table_owner(collection), 'USAGE'))
+    USING (has_table_privilege(collection, 'SELECT') OR pg_has_role(jsonlake.table_owner(collection), 'MEMBER'));
+CREATE POLICY owners ON jsonlake.retention_policies FOR INSERT
     WITH CHECK (pg_has_role(jsonlake.table_owner(collection), 'USAGE') AND jsonlake.may_act_as(owner));
-GRANT SELECT, INSERT, DELETE ON jsonlake.retention_policies TO PUBLIC;
+GRANT SELECT, INSERT ON jsonlake.retention_policies TO PUBLIC;
+
+CREATE FUNCTION jsonlake.delete_retention(collection regclass) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'jsonlake_delete_retention';
+COMMENT ON FUNCTION jsonlake.delete_retention IS 'internal: removes the policy of a collection that the caller owns';
 
 CREATE FUNCTION jsonlake.set_retention(
     collection regclass, keep interval, archive_to text DEFAULT NULL, credential text DEFAULT NULL)
@@ -28,7 +32,7 @@ BEGIN
         RAISE invalid_parameter_value USING MESSAGE = 'keep must be at least one day',
               HINT = 'Give a unit, as in ''90 days''.';
     END IF;
-    DELETE FROM jsonlake.retention_policies p WHERE p.collection = set_retention.collection;
+    PERFORM jsonlake.delete_retention(collection);
     IF keep IS NULL THEN
         RETURN;
     END IF;
@@ -63,4 +67,3 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION jsonlake.retire_if_expired IS 'internal: applies the caller''s policy to a partition, and says how';
-

@@ -27,9 +27,11 @@ CREATE POLICY readers ON jsonlake.alert_rules FOR SELECT
 CREATE POLICY makers ON jsonlake.alert_rules FOR INSERT
     WITH CHECK (jsonlake.may_act_as(owner) AND has_table_privilege(collection, 'SELECT')
                 AND has_table_privilege(collection, 'TRIGGER'));
-CREATE POLICY owners ON jsonlake.alert_rules FOR DELETE
-    USING (jsonlake.may_act_as(owner) OR pg_has_role(jsonlake.table_owner(collection), 'USAGE'));
-GRANT SELECT, INSERT, DELETE ON jsonlake.alert_rules TO PUBLIC;
+GRANT SELECT, INSERT ON jsonlake.alert_rules TO PUBLIC;
+
+CREATE FUNCTION jsonlake.delete_alert(name text, owner regrole, collection regclass) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'jsonlake_delete_alert';
+COMMENT ON FUNCTION jsonlake.delete_alert IS 'internal: removes an alert, for its maker or the collection''s owner';
 
 CREATE TABLE jsonlake.alert_events (
     event_id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -51,9 +53,7 @@ SELECT pg_extension_config_dump('jsonlake.alert_events_event_id_seq', '');
 
 ALTER TABLE jsonlake.alert_events ENABLE ROW LEVEL SECURITY;
 CREATE POLICY readers ON jsonlake.alert_events FOR SELECT USING (jsonlake.may_read_all(collection));
-CREATE POLICY owners ON jsonlake.alert_events FOR DELETE USING (pg_has_role(jsonlake.table_owner(collection), 'USAGE'));
-GRANT SELECT, DELETE ON jsonlake.alert_events TO PUBLIC;
-GRANT SELECT ON jsonlake.alert_events_event_id_seq TO PUBLIC;
+GRANT SELECT ON jsonlake.alert_events, jsonlake.alert_events_event_id_seq TO PUBLIC;
 
 CREATE VIEW jsonlake.alerts WITH (security_invoker) AS
 SELECT r.name, r.collection, r.kind, r.path, r.ignore_paths, r.metric, r.low, r.high, r.condition, r.tolerance,
@@ -139,10 +139,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     rule jsonlake.alert_rules := jsonlake.find_alert(name);
 BEGIN
-    DELETE FROM jsonlake.alert_rules r WHERE r.name = rule.name;
-    IF NOT FOUND THEN
-        RAISE insufficient_privilege USING MESSAGE = format('must be owner of alert "%s" or of its collection', name);
-    END IF;
+    PERFORM jsonlake.delete_alert(name, rule.owner, rule.collection);
 END
 $$;
 COMMENT ON FUNCTION jsonlake.drop_alert IS 'removes an alert, and keeps its events';

@@ -15,7 +15,7 @@ SELECT pg_extension_config_dump('jsonlake.day_profiles', '');
 ALTER TABLE jsonlake.day_profiles ENABLE ROW LEVEL SECURITY, REPLICA IDENTITY FULL;
 CREATE POLICY readers ON jsonlake.day_profiles FOR SELECT USING (jsonlake.may_read_all(collection));
 CREATE POLICY owners ON jsonlake.day_profiles USING (pg_has_role(jsonlake.table_owner(collection), 'USAGE'));
-GRANT SELECT, UPDATE (is_retired), DELETE ON jsonlake.day_profiles TO PUBLIC;
+GRANT SELECT, UPDATE (is_retired) ON jsonlake.day_profiles TO PUBLIC;
 
 CREATE FUNCTION jsonlake.take_profile(collection regclass, day date, known_paths text[], documents jsonb[])
 RETURNS jsonlake.day_profile

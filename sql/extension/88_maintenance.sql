@@ -11,7 +11,7 @@ SELECT pg_extension_config_dump('jsonlake.maintenance_log', '');
 ALTER TABLE jsonlake.maintenance_log ENABLE ROW LEVEL SECURITY, REPLICA IDENTITY FULL;
 CREATE POLICY readers ON jsonlake.maintenance_log FOR SELECT USING (jsonlake.may_read_all(collection));
 CREATE POLICY owners ON jsonlake.maintenance_log USING (jsonlake.may_act_as(jsonlake.table_owner(collection)));
-GRANT SELECT, INSERT, DELETE ON jsonlake.maintenance_log TO PUBLIC;
+GRANT SELECT, INSERT ON jsonlake.maintenance_log TO PUBLIC;
 
 CREATE FUNCTION jsonlake.run_until_awaited(statement text, relation regclass) RETURNS text
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'jsonlake_run_until_awaited';
@@ -68,13 +68,15 @@ END
 $$;
 COMMENT ON FUNCTION jsonlake.prepare_day IS 'internal: makes a day''s partition if it is missing and likely to be used';
 
+CREATE FUNCTION jsonlake.delete_logs(collection regclass, before date) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'jsonlake_delete_logs';
+COMMENT ON FUNCTION jsonlake.delete_logs IS
+    'internal: removes the old events, profiles and maintenance log of a collection that the caller owns';
+
 CREATE FUNCTION jsonlake.trim_logs(collection regclass, before date) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    PERFORM jsonlake.trim_load_history(collection, before);
-    DELETE FROM jsonlake.alert_events e WHERE e.collection = trim_logs.collection AND e.fired < before;
-    DELETE FROM jsonlake.maintenance_log l WHERE l.collection = trim_logs.collection AND l.finished < before;
-    DELETE FROM jsonlake.day_profiles p WHERE p.collection = trim_logs.collection AND p.day < before - 366;
+    PERFORM jsonlake.trim_load_history(collection, before), jsonlake.delete_logs(collection, before);
     -- pg_cron never trims its own log. Its row security leaves this role only its own runs.
     IF jsonlake.has_pg_cron() THEN
         IF has_schema_privilege('cron', 'USAGE') THEN

@@ -33,11 +33,11 @@ def fill(db, days):
     return documents
 
 
-def test_maintenance_retires_compacts_and_prepares(owner, folder):
+def test_maintenance_retires_compacts_and_prepares(db, owner, folder):
     documents = fill(owner, 5)
     owner.execute("SELECT jsonlake.set_retention('orders', '2 days', %s)", (str(folder),))
     maintain(owner, 4)
-    assert log(owner) == [
+    assert log(db) == [
         ("retire", day(0), "done"),
         ("retire", day(1), "done"),
         ("compact", day(2), "done"),
@@ -52,15 +52,15 @@ def test_maintenance_retires_compacts_and_prepares(owner, folder):
     owner.execute("SELECT jsonlake.set_retention('orders', NULL)")
     owner.execute("DELETE FROM orders WHERE _id = %s", (documents[10]["_id"],))
     maintain(owner, 6)
-    assert log(owner) == [("compact", day(2), "done"), ("compact", day(4), "done"), ("partition", day(7), "done")]
+    assert log(db) == [("compact", day(2), "done"), ("compact", day(4), "done"), ("partition", day(7), "done")]
 
 
-def test_a_loaded_day_is_not_rewritten_and_an_idle_collection_stops_growing(owner, folder):
+def test_a_loaded_day_is_not_rewritten_and_an_idle_collection_stops_growing(db, owner, folder):
     write(folder, day(0), orders(day(0)))
     owner.execute("SELECT jsonlake.load('orders', %s, %s)", (location(folder), day(0)))
     for night in range(1, 10):
         maintain(owner, night)
-    assert log(owner) == [("partition", day(number), "done") for number in range(2, 9)]
+    assert log(db) == [("partition", day(number), "done") for number in range(2, 9)]
 
 
 def test_old_logs_are_trimmed_but_not_the_ledger(db, owner, folder):
@@ -82,14 +82,14 @@ def test_old_logs_are_trimmed_but_not_the_ledger(db, owner, folder):
     assert owner.execute(counts).fetchone() == (0, 0, 0, 1)
 
 
-def test_each_day_is_committed_and_a_failure_stops_nothing_else(owner, folder):
+def test_each_day_is_committed_and_a_failure_stops_nothing_else(db, owner, folder):
     documents = fill(owner, 3)
     (folder / "date=20240102").write_text("a file where the day's folder belongs")
     owner.execute("SET default_transaction_isolation = serializable")
     owner.execute("SELECT jsonlake.set_retention('orders', '1 day', %s)", (str(folder),))
     with pytest.raises(errors.DataException, match="1 of the maintenance tasks failed"):
         maintain(owner, 4)
-    assert log(owner) == [
+    assert log(db) == [
         ("retire", day(0), "done"),
         ("retire", day(1), "failed"),
         ("retire", day(2), "done"),
@@ -104,7 +104,7 @@ def test_maintenance_is_postponed_by_a_long_query(db, connect, owner):
     report = connect(autocommit=False)
     report.execute("SELECT count(*) FROM orders")
     maintain(owner, 4, ", patience => '0'")
-    assert log(owner) == [
+    assert log(db) == [
         ("retire", day(0), "postponed"),
         ("compact", day(2), "postponed"),
         ("partition", day(5), "done"),
@@ -219,6 +219,26 @@ def test_state_is_private_follows_a_rename_and_ends_with_the_collection(db, owne
     owner.execute('DROP TABLE "Old orders" CASCADE')
     assert not any(state(db).values())
     assert value(db, "SELECT count(*) FROM jsonlake.job_definitions") == 0
+
+
+def test_a_reader_can_neither_lock_nor_remove_state(db, owner, role, folder):
+    set_everything_up(owner, folder)
+    before, reader = state(db), role("reader", "SELECT ON orders")
+    tables = db.execute(
+        "SELECT oid::regclass FROM pg_class WHERE relnamespace = 'jsonlake'::regnamespace AND relkind IN ('r', 'v')"
+    )
+    for statement in (
+        *(f"DO 'BEGIN LOCK {table} IN SHARE MODE; END'" for (table,) in tables),
+        "SELECT jsonlake.delete_job(name, owner) FROM jsonlake.jobs",
+        "SELECT jsonlake.delete_alert(name, owner, collection) FROM jsonlake.alerts",
+        "SELECT jsonlake.delete_retention('orders')",
+        "SELECT jsonlake.delete_logs('orders', '9999-01-01')",
+    ):
+        with pytest.raises(errors.InsufficientPrivilege):
+            reader.execute(statement)
+    reader.execute("""SELECT jsonlake.delete_job('nightly', jsonlake.acting_role()),
+                             jsonlake.delete_alert('any', jsonlake.acting_role(), 'orders')""")
+    assert state(db) == before
 
 
 def test_state_survives_dump_and_restore(cluster, db, owner, folder):
