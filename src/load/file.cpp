@@ -19,11 +19,13 @@ Error changed_file(const File &file) {
             object_not_in_prerequisite_state,
             fmt::format("file \"{}\" may have changed, and holds other days than the one to replace", file.object.name),
             "Some of those documents may have been loaded before.",
-            "Use force => true to load them all, with on_duplicate if they have ids."};
+            "With force => true, all documents of all matching files are loaded again. Add on_duplicate if they have "
+            "ids."};
     return {object_not_in_prerequisite_state,
             fmt::format("file \"{}\" has changed since it was loaded", file.object.name),
             fmt::format("Its version was {}, and is now {}.", file.loaded_version, file.version()),
-            "Use replace => true to load its day anew, or force => true to add its documents to those loaded."};
+            "Use replace => true to load its day anew, or load it alone with force => true to add its documents to "
+            "those loaded."};
 }
 
 } // namespace jsonlake::load

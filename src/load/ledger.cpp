@@ -92,6 +92,29 @@ bool choose_treatment(File &file, const Entry &entry, const Reloading &reloading
     return reloading.replaced_day || !is_unchanged;
 }
 
+// The ledger keeps a file of several days, so what it has given to this day would never be loaded again.
+void require_sources_of_day(const LoadIdentity &load, const std::vector<File> &files, json::Day day,
+                            Snapshot snapshot) {
+    const pg::Argument file_names = names(files);
+    std::array<Oid, 3> types{REGCLASSOID, DATEOID, file_names.type};
+    std::array values{ObjectIdGetDatum(load.collection), DateADTGetDatum(day), file_names.value};
+    SPI_connect();
+    SPIPlanPtr plan = SPI_prepare(R"(SELECT file FROM jsonlake.ledger
+                                     WHERE collection = $1 AND first_day < last_day
+                                       AND $2 BETWEEN first_day AND last_day
+                                     EXCEPT SELECT unnest($3) ORDER BY 1)",
+                                  types.size(), types.data());
+    SPI_execute_snapshot(plan, values.data(), nullptr, snapshot, InvalidSnapshot, true, false, 1);
+    if (SPI_processed > 0)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("replacing the day could lose documents of file \"%s\"",
+                       SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1)),
+                errdetail("That file was loaded into several days, and the location does not match it."),
+                errhint("Widen the location to match it too. To give up those documents, delete the day's documents "
+                        "first, in the same transaction."));
+    SPI_finish();
+}
+
 } // namespace
 
 size_t claim_files(const LoadIdentity &load, std::vector<File> &files, const Reloading &reloading) {
@@ -123,17 +146,23 @@ size_t claim_files(const LoadIdentity &load, std::vector<File> &files, const Rel
     return skipped;
 }
 
-void clear_day(const LoadIdentity &load, Relation collection, json::Day day) {
-    // One snapshot for both, and a new one: it must see the loads that this one has waited for.
+void clear_day(const LoadIdentity &load, Relation collection, json::Day day, const std::vector<File> &files,
+               bool force) {
+    // One snapshot for all, and a new one: it must see the loads that this one has waited for.
     Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
     const pg::Argument day_argument{DATEOID, DateADTGetDatum(day)};
     execute_as_extension(
         R"(DELETE FROM jsonlake.ledger WHERE collection = $1 AND load_id <> $2
                AND coalesce(first_day, source_date) = $3 AND coalesce(last_day, source_date) = $3)",
         {{REGCLASSOID, ObjectIdGetDatum(load.collection)}, {INT8OID, Int64GetDatum(load.id)}, day_argument}, snapshot);
-    pg::execute(psprintf("DELETE FROM %s WHERE %s OPERATOR(pg_catalog.=) $1", pg::qualified_name(load.collection),
-                         pg::quoted_column_name(load.collection, collection::settings_of(collection)->day_column)),
-                {day_argument}, snapshot);
+    const collection::Settings &settings = *collection::settings_of(collection);
+    const bool has_date_path = settings.calendar->has_date_path();
+    const uint64 deleted =
+        pg::execute(psprintf("DELETE FROM %s WHERE %s OPERATOR(pg_catalog.=) $1", pg::qualified_name(load.collection),
+                             pg::quoted_column_name(load.collection, settings.day_column)),
+                    {day_argument}, snapshot);
+    if (deleted > 0 && has_date_path && !force)
+        as_extension([&] { require_sources_of_day(load, files, day, snapshot); });
     UnregisterSnapshot(snapshot);
 }
 
@@ -142,8 +171,11 @@ void record_files(const LoadIdentity &load, const std::vector<File> &files) {
         return column(files, DATEOID,
                       [&](const File &file) { return file.documents > 0 ? DateADTGetDatum(file.*member) : null; });
     };
+    // A file that was read for only one of its days keeps its counts, and its whole entry if it has not that day.
     const auto count = [&](uint64_t File::*member) {
-        return column(files, INT8OID, [&](const File &file) { return UInt64GetDatum(file.*member); });
+        return column(files, INT8OID, [&](const File &file) {
+            return file.treatment != Treatment::SkipOtherDays ? UInt64GetDatum(file.*member) : null;
+        });
     };
     execute_as_extension(
         R"(INSERT INTO jsonlake.ledger AS earlier (collection, load_id, role, loaded, source_date,
@@ -151,9 +183,12 @@ void record_files(const LoadIdentity &load, const std::vector<File> &files) {
            SELECT $1, $2, $3, statement_timestamp(), * FROM unnest($4, $5, $6, $7, $8, $9, $10, $11)
            ON CONFLICT (collection, file) DO UPDATE SET
                load_id = $2, role = $3, loaded = excluded.loaded, source_date = excluded.source_date,
-               version = excluded.version, bytes = excluded.bytes, documents = excluded.documents,
-               rejected = excluded.rejected, first_day = least(earlier.first_day, excluded.first_day),
-               last_day = greatest(earlier.last_day, excluded.last_day))",
+               version = excluded.version, bytes = excluded.bytes,
+               documents = coalesce(excluded.documents, earlier.documents),
+               rejected = coalesce(excluded.rejected, earlier.rejected),
+               first_day = least(earlier.first_day, excluded.first_day),
+               last_day = greatest(earlier.last_day, excluded.last_day)
+           WHERE excluded.documents IS NOT NULL OR excluded.first_day IS NOT NULL)",
         {{REGCLASSOID, ObjectIdGetDatum(load.collection)},
          {INT8OID, Int64GetDatum(load.id)},
          {NAMEOID, NameGetDatum(load.role)},

@@ -164,7 +164,7 @@ Totals load_files(const Request &request, const LoadIdentity &load, Pipeline &pi
     Intake &intake = *pg::make_owned<Intake>(CurrentMemoryContext, load, pipeline, files, scratch);
     pipeline.start();
     if (clears_day) {
-        clear_day(load, request.collection, request.day);
+        clear_day(load, request.collection, request.day, files, reloading.force);
         intake.days().insert(request.day);
     }
     while (reloading.dry_run && intake.next() != nullptr) {

@@ -189,10 +189,34 @@ def test_replace_waits_for_another_load(db, connect, folder, first_replaces):
     assert (numbers(db), ledger(db)) == ([2], ["b"])
 
 
-def test_replace_does_not_double_the_other_days_of_a_file(db, folder):
-    def dated(*pairs):
-        return "\n".join(json.dumps({"day": str(day), "n": n}) for day, n in pairs)
+def dated(*pairs):
+    return "\n".join(json.dumps({"day": str(day), "n": n}) for day, n in pairs)
 
+
+def test_replace_does_not_lose_what_another_days_file_has_given(db, folder):
+    create_docs(db, date_path="$.day")
+    write(folder, dated((DAY - timedelta(1), 0)), "earlier")
+    write(folder, dated((DAY, 1), (NEXT_DAY, 2)), "first")
+    load(db, folder / "*", source_date=DAY)
+    load(db, write(folder, dated((NEXT_DAY, 3)), "second"), source_date=NEXT_DAY)
+    replacing = {"source_date": NEXT_DAY, "replace": True}
+
+    error = refusal(db, write(folder, dated((NEXT_DAY, 4)), "second"), **replacing)
+    assert (error.sqlstate, numbers(db)) == ("55000", [0, 1, 2, 3])
+    assert f'"{folder}/first"' in error.message_primary
+
+    load(db, folder / "*", **replacing)
+    assert numbers(db) == [0, 1, 2, 4]
+    entries = rows(db, "SELECT documents, source_date FROM jsonlake.loaded_files ORDER BY file")
+    assert entries == [(1, DAY), (2, NEXT_DAY), (1, NEXT_DAY)]
+
+    with db.transaction():
+        db.execute("DELETE FROM docs WHERE document_date = %s", [NEXT_DAY])
+        load(db, folder / "second", **replacing)
+    assert numbers(db) == [0, 1, 4]
+
+
+def test_replace_does_not_double_the_other_days_of_a_file(db, folder):
     create_docs(db, date_path="$.day")
     load(db, write(folder, dated((DAY, 1), (NEXT_DAY, 2)), "a"))
     assert refusal(db, folder / "*", replace=True).sqlstate == "22023"

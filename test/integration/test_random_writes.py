@@ -87,8 +87,8 @@ class Mix:
         file.write_text("\n".join(map(json.dumps, documents)))
         file.chmod(0o644)
         self.db.execute(
-            "SELECT jsonlake.load('c', %s, source_date => %s, replace => %s)",
-            [str(file), replaced_day, replace],
+            "SELECT jsonlake.load('c', %s, source_date => %s, replace => %s, force => %s)",
+            [str(file), replaced_day, replace, replace],
         )
         self.copy_to("twin", documents)
 
