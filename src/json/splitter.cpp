@@ -194,16 +194,31 @@ size_t Splitter::split(std::string_view text, bool at_end, std::vector<Piece> &p
     return text.size() - rest_.text.size();
 }
 
-void Splitter::split_exactly(const Piece &lines, bool unpack_arrays, const std::function<void(const Piece &)> &take) {
-    Splitter splitter({.unpack_arrays = unpack_arrays});
-    splitter.is_exact_ = true;
-    splitter.line_ = lines.line;
-    splitter.rest_.indent = lines.indent;
+void Splitter::start_at(const Piece &piece) {
+    is_exact_ = true;
+    line_ = piece.line;
+    rest_ = {piece.text, true, piece.indent};
+}
+
+void Splitter::split_rest(const Take &take) {
     std::vector<Piece> pieces;
-    for (std::string_view rest = lines.text; !rest.empty(); pieces.clear()) {
-        rest.remove_prefix(splitter.split(rest, true, pieces));
+    do {
+        pieces.clear();
+        split(rest_.text, true, pieces);
         std::ranges::for_each(pieces, std::cref(take));
-    }
+    } while (!rest_.text.empty() && !has_given_up());
+}
+
+void Splitter::split_exactly(const Piece &lines, bool unpack_arrays, const Take &take) {
+    Splitter splitter({.unpack_arrays = unpack_arrays});
+    splitter.start_at(lines);
+    splitter.split_rest(take);
+}
+
+void Splitter::split_wrapper(const Piece &wrapper, const Options &options, const Take &take) {
+    Splitter splitter(options);
+    splitter.start_at(wrapper);
+    splitter.enter_wrapper() ? splitter.split_rest(take) : take(wrapper);
 }
 
 } // namespace jsonlake::json

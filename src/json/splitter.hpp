@@ -54,7 +54,12 @@ public:
     uint64_t line() const { return line_; }
     bool has_given_up() const { return state_ == State::Lost; }
 
-    static void split_exactly(const Piece &lines, bool unpack_arrays, const std::function<void(const Piece &)> &take);
+    using Take = std::function<void(const Piece &)>;
+
+    static void split_exactly(const Piece &lines, bool unpack_arrays, const Take &take);
+
+    // Takes a top-level value apart as if it were too large. Yields the value itself if it is no wrapper.
+    static void split_wrapper(const Piece &wrapper, const Options &options, const Take &take);
 
 private:
     enum class State : uint8_t { Top, ArrayStart, BeforeElement, AfterElement, BeforeMember, AfterMember, Lost };
@@ -64,6 +69,8 @@ private:
     bool take_element();
     bool take_member();
 
+    void start_at(const Piece &piece);
+    void split_rest(const Take &take);
     bool take_punctuation();
     bool enter_wrapper();
     void leave_container();

@@ -12,6 +12,9 @@ namespace {
 using Kind = json::Piece::Kind;
 using Selector = json::Step::Selector;
 
+// Parsed whole, a wrapper takes about ten times its size.
+constexpr size_t large_wrapper_bytes = size_t{1} << 20;
+
 Error unmatched_path() {
     return {sqlstate::data_exception, "the unpack path does not match the document"};
 }
@@ -64,6 +67,9 @@ void Extractor::extract(const json::Piece &piece) {
         return refuse({.error = *error, .is_fatal = true});
 
     const bool is_document = piece.kind == Kind::Element || (!unpack_ && piece.kind != Kind::Beside);
+    if (!is_document && piece.kind != Kind::Beside && piece.text.size() > large_wrapper_bytes &&
+        extract_elements(piece))
+        return;
     if (!parse(piece, is_document) || piece.kind == Kind::Beside)
         return;
     is_document ? take_document(piece.text.size(), piece.text, nullptr) : unpack(piece.text);
@@ -76,6 +82,8 @@ bool Extractor::parse(const json::Piece &piece, bool is_document) {
         parser_.parse(piece.text, tape_, is_document ? begin_document(tape_) : 0);
         return true;
     } catch (json::ParseError &error) {
+        if (piece.kind == Kind::Value && unpack_ && extract_elements(piece))
+            return false;
         if (piece.kind != Kind::Lines) {
             if (error.line_breaks > 0)
                 error.detail += fmt::format("\nReading stopped near line {}.", piece.line + error.line_breaks);
@@ -85,6 +93,28 @@ bool Extractor::parse(const json::Piece &piece, bool is_document) {
     }
     json::Splitter::split_exactly(piece, !unpack_, [this](const json::Piece &value) { extract(value); });
     return false;
+}
+
+// One by one, so that a bad one does not take the others along. Returns false unless the wrapper itself is sound.
+bool Extractor::extract_elements(const json::Piece &wrapper) {
+    const json::Splitter::Options options = splitting_for(unpack_);
+    bool is_sound = true;
+    json::Splitter::split_wrapper(wrapper, options, [&](const json::Piece &piece) {
+        is_sound = is_sound && (piece.kind == Kind::Element || (piece.kind == Kind::Beside && is_valid(piece.text)));
+    });
+    if (is_sound)
+        json::Splitter::split_wrapper(wrapper, options, [this](const json::Piece &piece) { extract(piece); });
+    return is_sound;
+}
+
+bool Extractor::is_valid(std::string_view text) {
+    tape_.clear();
+    try {
+        parser_.parse(text, tape_);
+        return true;
+    } catch (const json::ParseError &) {
+        return false;
+    }
 }
 
 // The document is on the tape already, unless it is unpacked.

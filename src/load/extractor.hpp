@@ -39,6 +39,8 @@ protected:
 
 private:
     bool parse(const json::Piece &piece, bool is_document);
+    bool extract_elements(const json::Piece &wrapper);
+    bool is_valid(std::string_view text);
     void unpack(std::string_view text);
     void take_document(size_t source_bytes, std::string_view text, const json::JsonbView *unpacked);
 

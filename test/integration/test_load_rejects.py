@@ -73,6 +73,30 @@ def test_unpacked_documents_are_rejected_one_by_one(db, folder):
     assert (numbers(db), rejects(db)) == ([1, 2, 3], [(1, '{"_id": null}'), (2, '{"other":[]}'), (3, '{"r":[')])
 
 
+@pytest.mark.parametrize(
+    ("unpack", "before", "after"), [("$.a.r[*]", '{"x":1,"a":{"r":', '},"y":[]}'), ("$[*]", "", "")]
+)
+def test_a_bad_element_does_not_take_its_wrapper_along(db, folder, unpack, before, after):
+    path = write(folder, before + '[\n {"n":1},\n {"s":"\\u0000"},\n {"n":NaN},\n {"n":2}]' + after)
+    assert "line 3 of" in refusal(db, path, unpack=unpack).message_primary
+    load(db, path, unpack=unpack, reject_limit=2)
+    assert (numbers(db), rejects(db)) == ([1, 2], [(3, '{"s":"\\u0000"}'), (4, '{"n":NaN}')])
+
+
+def test_a_large_wrapper_gives_what_a_small_one_does(db, folder):
+    wrappers = ['"r":[{"n":1},{"n":2}]', '"r":{"n":3}', '"r":[{"n":0}],"r":[{"n":4}]', '"r":[]', '"s":[{"n":0}]']
+    for name, padding in [("small", ""), ("large", "x" * (2 << 20))]:
+        path = write(folder, "\n".join(f'{{"p":"{padding}",{members}}}' for members in wrappers), name)
+        assert load(db, path, unpack="$.r[*]", reject_limit=1).rejected == 1
+    assert numbers(db) == [1, 1, 2, 2, 3, 3, 4, 4]
+
+
+def test_a_damaged_wrapper_is_rejected_whole(db, folder):
+    damaged = ["{", '{"r":[{"n":1}],"x":tru}', '{"r":[{"n":1},]}', '{"r":[{"n":1}]},', '{"r":[{"n":1}]', "[tru]"]
+    load(db, write(folder, "\n".join(damaged)), unpack="$.r[*]", reject_limit=len(damaged))
+    assert (numbers(db), rejects(db)) == ([], list(enumerate(damaged, 1)))
+
+
 def test_the_text_of_a_reject_is_valid_and_bounded(db, folder):
     load(db, write(folder, b'{"s":"\xe9\x00"}\n{"s":"' + b"x" * (2 << 20) + b"\n"), reject_limit=2)
     assert rejects(db) == [(1, r'{"s":"\xe9\x00"}'), (2, '{"s":"' + "x" * ((1 << 20) - 6))]
