@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <filesystem>
 #include <system_error>
+#include <tuple>
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -45,6 +46,13 @@ std::optional<struct stat> status_of(const std::string &path) {
     if (!means_missing(errno))
         throw_file_error(errno, "read", path);
     return std::nullopt;
+}
+
+// Another spelling of a path, or a link, must not make a file look new. Whoever uses the path reports what is wrong.
+std::filesystem::path resolve(const std::filesystem::path &path) {
+    std::error_code failure;
+    const std::filesystem::path real_path = std::filesystem::canonical(path, failure);
+    return failure ? path : real_path;
 }
 
 class File {
@@ -132,12 +140,10 @@ public:
         const std::string base(prefix.substr(0, prefix.rfind('/') + 1));
         std::vector<Object> matches = pattern_.has_wildcards() ? search(base) : look_up();
 
-        // Another spelling of the folder, or a link to it, must not make its files look new.
-        std::error_code failure;
-        const std::string real_base = std::filesystem::canonical(base, failure) / "";
-        for (Object &match : matches)
-            match.name = location_.with_key(failure ? match.key : real_base + match.key.substr(base.size())).display();
-        std::ranges::sort(matches, {}, &Object::name);
+        // A file and a link to it may both match.
+        std::ranges::sort(matches, {}, [](const Object &file) { return std::tie(file.name, file.key); });
+        const auto same_name = [](const Object &a, const Object &b) { return a.name == b.name; };
+        matches.erase(std::unique(matches.begin(), matches.end(), same_name), matches.end());
         return matches;
     }
 
@@ -170,8 +176,11 @@ public:
     }
 
 private:
-    static Object describe(const std::string &path, const struct stat &status) {
-        return {.size = status.st_size, .key = path, .version = version_of(status)};
+    Object describe(const std::string &path, const std::string &real_path, const struct stat &status) const {
+        return {.name = location_.with_key(real_path).display(),
+                .size = status.st_size,
+                .key = path,
+                .version = version_of(status)};
     }
 
     // Anything but a regular file could block for ever, or never end.
@@ -184,7 +193,7 @@ private:
         if (!S_ISREG(status->st_mode))
             throw Error(sqlstate::wrong_object_type, could_not("read", location_.display()),
                         "It is not a regular file.", "Save the output of a pipe or device to a file first.");
-        return {describe(location_.key(), *status)};
+        return {describe(location_.key(), resolve(location_.key()), *status)};
     }
 
     std::vector<Object> search(const std::string &base) const {
@@ -200,13 +209,15 @@ private:
 
     void search_folder(const std::string &folder, std::vector<Object> &matches,
                        std::vector<std::string> &subfolders) const {
+        const std::filesystem::path real_folder = resolve(folder);
         std::error_code failure;
         for (std::filesystem::directory_iterator entry(folder, failure), end; entry != end; entry.increment(failure)) {
             throw_if_stopped(stop_);
             const std::string path = folder + entry->path().filename().string();
             if (pattern_.matches(path) && !path.ends_with(unfinished_suffix)) {
                 if (const auto status = status_of(path); status && S_ISREG(status->st_mode)) {
-                    matches.push_back(describe(path, *status));
+                    const auto real_path = entry->is_symlink() ? resolve(path) : real_folder / entry->path().filename();
+                    matches.push_back(describe(path, real_path, *status));
                     continue;
                 }
             }

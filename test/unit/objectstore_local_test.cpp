@@ -48,7 +48,7 @@ TEST_F(LocalFiles, ListsRegularFilesInOrder) {
 }
 
 TEST_F(LocalFiles, FollowsLinksOnlyToLimitedDepth) {
-    EXPECT_THAT(names("/*/?.json"), ElementsAre("/loop/a.json", "/loop/b.json", "/sub/c.json"));
+    EXPECT_THAT(names("/*/?.json"), ElementsAre("/a.json", "/b.json", "/sub/c.json"));
     EXPECT_THAT(names("/**/*.json"), ElementsAre("/a.json", "/b.json", "/sub/c.json", "/sub/deep/d.json"));
 }
 
@@ -61,7 +61,9 @@ TEST_F(LocalFiles, ReadsAndDescribes) {
 }
 
 TEST_F(LocalFiles, HaveOneNameWhateverTheSpelling) {
-    for (const char *spelling : {"//a.json", "/./a.js*", "/sub/../a.json", "/loop/a.json"})
+    std::filesystem::create_symlink("a.json", root + "/alias.json");
+    for (const char *spelling :
+         {"//a.json", "/./a.js*", "/sub/../a.json", "/loop/a.json", "/alias.json", "/l*/a*.json"})
         EXPECT_THAT(names(spelling), ElementsAre("/a.json"));
     std::ofstream(root + "/caf\xE9") << "{}";
     EXPECT_THAT(names("/caf*"), ElementsAre("/caf%E9"));
