@@ -177,6 +177,9 @@ Target authorize(const TargetArguments &arguments, const Right &right) {
     const char *server_name = pg::call(
         [&] { return arguments.credential.isnull ? nullptr : TextDatumGetCString(arguments.credential.value); });
     Location location = Location::parse(pg::call([&] { return expand_location(arguments); }));
+    // What is written to is a folder, and so lies under a server's location that differs only by the last slash.
+    if (right.writes && !location.key().empty() && !location.key().ends_with('/'))
+        location = location.with_key(location.key() + '/');
     Credential credential = find_credential(location, server_name, right);
     return {std::move(location), std::move(credential)};
 }

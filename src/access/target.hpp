@@ -21,6 +21,7 @@ struct TargetArguments {
 
 // These expand ${date}, and throw unless the current user has the right. They never longjmp.
 Target authorize_read(const TargetArguments &arguments);
+// The location is a folder: its key is empty, or is made to end in a slash.
 Target authorize_write(const TargetArguments &arguments);
 
 } // namespace jsonlake::access

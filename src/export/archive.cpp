@@ -43,9 +43,6 @@ void require_folder(const objectstore::Location &location) {
 
 Archive::Archive(ArchiveOptions options)
     : options_(std::move(options)), root_(options_.target.location.key()), stem_(unique_stem(options_.name)) {
-    if (!root_.empty() && !root_.ends_with('/'))
-        root_ += '/';
-
     // One listing covers all the days, and few others.
     const std::string first = folder_of(options_.days.front());
     const std::string last = folder_of(options_.days.back());
