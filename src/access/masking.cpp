@@ -19,7 +19,7 @@ namespace {
 emit_log_hook_type next_log_hook;
 
 std::string redact(std::string_view text) {
-    std::string redacted = objectstore::redact_urls(text);
+    std::string redacted = objectstore::redact_user_mappings(objectstore::redact_urls(text));
     for (const std::string_view option : secret_option_names())
         redacted = objectstore::redact_option(redacted, option);
     return redacted;

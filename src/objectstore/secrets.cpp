@@ -80,10 +80,20 @@ bool may_be_secret(std::string_view name) {
                                [&](std::string_view part) { return name.find(part) != none; });
 }
 
+size_t end_of_user(std::string_view url) {
+    const std::string_view authority = url.substr(0, url.find_first_of("/?"));
+    if (const size_t end = authority.rfind('@'); end != none)
+        return end;
+    // What follows a colon and is no port starts a password with a slash in it, as Amazon's keys have.
+    const size_t colon = authority.rfind(':');
+    return colon != none && !authority.ends_with(']') && !parse_unsigned(authority.substr(colon + 1)) ? url.find('@')
+                                                                                                      : none;
+}
+
 // `url` is what follows "://".
 std::string redact_url(std::string_view url) {
     std::string redacted;
-    if (const size_t user_end = url.substr(0, url.find_first_of("/?")).rfind('@'); user_end != none) {
+    if (const size_t user_end = end_of_user(url); user_end != none) {
         redacted += mask;
         url.remove_prefix(user_end);
     }
@@ -166,6 +176,28 @@ std::string redact_urls(std::string_view text) {
         text.remove_prefix(end);
     }
     return redacted.append(text);
+}
+
+std::string redact_user_mappings(std::string_view text) {
+    constexpr std::string_view command = "user mapping";
+    constexpr std::string_view clause = "options";
+    const std::string lower = ascii_lower(text);
+    std::string redacted;
+    size_t done = 0;
+    for (size_t at = lower.find(command); (at = lower.find(clause, at)) != none; at = lower.find(command, at)) {
+        at = text.find_first_not_of(" \t\r\n", at + clause.size());
+        if (at == none || text[at] != '(')
+            continue;
+        while (at < text.size() && text[at] != ')') {
+            const size_t length = constant_length(text.substr(at));
+            if (length > 0) {
+                redacted.append(text.substr(done, at - done)).append(mask);
+                done = at + length;
+            }
+            at += std::max<size_t>(length, 1);
+        }
+    }
+    return redacted.append(text.substr(done));
 }
 
 std::string redact_option(std::string_view text, std::string_view option) {

@@ -16,6 +16,9 @@ std::string digest_of_query(std::string_view query);
 // Masks passwords, signatures and tokens in the URLs within any text. Takes linear time.
 std::string redact_urls(std::string_view text);
 
+// Masks all values in the OPTIONS of user mappings, since a secret may stand under a misspelled name.
+std::string redact_user_mappings(std::string_view text);
+
 // Masks the SQL string constant after each mention of `option`, also where the statement is itself within a constant.
 std::string redact_option(std::string_view text, std::string_view option);
 

@@ -74,6 +74,7 @@ def test_writing_is_a_right_of_its_own(db, analyst, docs, store):
     assert store.requests == []
     grant(db, store, "out/", "writing", writable="true")
     assert len(results(analyst, "export", "docs", store.location + "out/deep/")) == len(store.objects) == 1
+    assert len(results(analyst, "export", "docs", store.location + "out")) == 1
 
 
 def test_local_files_need_their_roles(db, analyst, docs, folder):
@@ -126,6 +127,7 @@ def test_no_secret_reaches_a_message_the_log_or_a_view(make_cluster, store):
             (f"SELECT jsonlake.export('docs', '{signed}*')", None),
             (f"SELECT jsonlake.load('misspelled', '{web}')", None),
             (f"ALTER USER MAPPING FOR postgres SERVER mock OPTIONS (secret_access_key '{token}')", None),
+            (f"ALTER USER MAPPING FOR postgres SERVER mock OPTIONS (misspelled '{token}')", None),
             (f"DO 'BEGIN CREATE USER MAPPING FOR PUBLIC SERVER none OPTIONS (sas_token ''{token}''); END'", None),
         ]:
             with pytest.raises(psycopg.Error) as caught:

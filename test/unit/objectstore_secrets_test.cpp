@@ -28,8 +28,18 @@ TEST(Secrets, OtherParametersChangeANameAndStayHidden) {
 TEST(Secrets, AreMaskedInUrls) {
     EXPECT_EQ(redact_urls("f('https://me:p@ss@h/a?day=1&X-Amz-Signature=s', 'http://h/p/t/n/s/b/b/o/*')"),
               "f('https://***@h/a?day=1&X-Amz-Signature=***', 'http://h/p/***/n/s/b/b/o/*')");
-    for (const char *plain : {"", "://", "s3://b/a?/key=1/*", "https://h/a@b?day=1&", "https://h/p/a.json"})
+    EXPECT_EQ(redact_urls("s3://id:se/cr+et@bucket/a"), "s3://***@bucket/a");
+    for (const char *plain : {"", "://", "http://h:1/a@b", "http://[::1]/a@b", "s3://b/a?/key=1/*",
+                              "https://h/a@b?day=1&", "https://h/p/a.json"})
         EXPECT_EQ(redact_urls(plain), plain);
+}
+
+TEST(Secrets, AreMaskedUnderAnyNameInUserMappings) {
+    EXPECT_EQ(redact_user_mappings("ALTER USER MAPPING FOR r SERVER s OPTIONS (secret 'a)', key = E'b', c'd'); f('e')"),
+              "ALTER USER MAPPING FOR r SERVER s OPTIONS (secret ***, key = ***, c***); f('e')");
+    for (const char *plain :
+         {"", "OPTIONS (a 'b')", "user mapping", "user mapping options", "user mapping options 'a'"})
+        EXPECT_EQ(redact_user_mappings(plain), plain);
 }
 
 TEST(Secrets, AreMaskedInOptions) {
