@@ -67,3 +67,4 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION jsonlake.retire_if_expired IS 'internal: applies the caller''s policy to a partition, and says how';
+
