@@ -76,6 +76,7 @@ SELECT relowner::regrole, to_regclass('tokyo_20300101') IS NULL FROM pg_class WH
 
 -- Default privileges reach new partitions, which must not become a way around the collection's policies.
 ALTER DEFAULT PRIVILEGES FOR ROLE regress_owner GRANT SELECT ON TABLES TO regress_writer;
+GRANT SELECT ON owned TO regress_writer;
 ALTER TABLE owned ENABLE ROW LEVEL SECURITY;
 INSERT INTO owned (data) VALUES ('{"day": "2024-01-02"}');
 SET ROLE regress_writer;
