@@ -72,6 +72,7 @@ LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     wanted record;
     nulls text[];
+    found_types text[];
     common regtype;
 BEGIN
     FOR wanted IN
@@ -84,25 +85,33 @@ BEGIN
             RAISE undefined_column USING MESSAGE = format('%s has no column "%s"', wanted.relation, wanted.name);
         END IF;
         nulls := nulls || format('(NULL::%s).%I', wanted.row_type, wanted.name);
+        found_types := found_types || format('%s.%I is %s', wanted.relation, wanted.name, wanted.type);
     END LOOP;
     -- The bare NULL reduces a domain to its base type.
     EXECUTE format('SELECT pg_typeof(coalesce(%s, NULL))', array_to_string(nulls, ', ')) INTO common;
     RETURN common;
+EXCEPTION WHEN datatype_mismatch OR cannot_coerce THEN
+    RAISE datatype_mismatch USING MESSAGE = format('column "%s" has types that cannot be matched', columns[1]),
+        DETAIL = array_to_string(found_types, ', ') || '.', HINT = 'Cast it in a view.';
 END
 $$;
 COMMENT ON FUNCTION jsonlake.common_type IS
     'internal: the type that one column of each of several relations can be cast to';
 
--- Domains give way to their base types, since any attribute is null until it is first set.
-CREATE FUNCTION jsonlake.history_attributes(sources regclass[], key name[], dates name[], chosen name[])
+-- Domains give way to their base types, since any attribute is null until it is first set. The type holds the
+-- values of the existing history too, which a cast to the source's might round.
+CREATE FUNCTION jsonlake.history_attributes(
+    sources regclass[], key name[], dates name[], chosen name[], history regclass)
 RETURNS TABLE (source_number bigint, place bigint, name name, type regtype, typmod integer, collate_clause text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT s.number, row_number() OVER (ORDER BY s.number, a.attnum), a.attname,
-           jsonlake.common_type(ARRAY[s.source], ARRAY[a.attname]), a.atttypmod,
+           jsonlake.common_type(ARRAY[s.source, h.attrelid::regclass], ARRAY[a.attname, h.attname]),
+           CASE WHEN (h.atttypid, h.atttypmod) <> (a.atttypid, a.atttypmod) THEN -1 ELSE a.atttypmod END,
            CASE WHEN a.attcollation NOT IN (0, 'default'::regcollation)
                 THEN ' COLLATE ' || a.attcollation::regcollation END
     FROM unnest(sources, dates) WITH ORDINALITY s(source, date, number)
     JOIN pg_attribute a ON a.attrelid = s.source AND a.attnum > 0 AND NOT a.attisdropped
+    LEFT JOIN pg_attribute h ON (h.attrelid, h.attname) = (history, a.attname) AND h.attnum > 0
     WHERE a.attname <> ALL (key || s.date) AND (chosen IS NULL OR a.attname = ANY (chosen))
 $$;
 COMMENT ON FUNCTION jsonlake.history_attributes IS 'internal: the attributes that the sources of a history supply';
@@ -145,8 +154,10 @@ CREATE FUNCTION jsonlake.history_query(
 RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    date_type regtype := jsonlake.common_type(sources || history, dates || 'valid_from'::name);
     history_columns name[] := ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = history AND attnum > 0);
+    date_type regtype := jsonlake.common_type(
+        sources || history || CASE WHEN 'valid_to' = ANY (history_columns) THEN history END,
+        dates || '{valid_from,valid_to}');
     keys record;
     attributes record;
     changes text[];
@@ -171,7 +182,7 @@ BEGIN
            string_agg(', ' || CASE WHEN name = ANY (history_columns) THEN format('%I::%s', name, format_type(type, -1))
                                    ELSE initial END, '' ORDER BY place) AS existing
     INTO attributes
-    FROM jsonlake.history_attributes(sources, key, dates, chosen) a,
+    FROM jsonlake.history_attributes(sources, key, dates, chosen, history) a,
          jsonlake.typed_literal(defaults -> name::text, type, typmod) initial;
     PERFORM jsonlake.check_history_attributes(
         attributes.names, key, chosen || ARRAY(SELECT jsonb_object_keys(defaults)::name));
@@ -181,7 +192,7 @@ BEGIN
                       coalesce(min(a.place), 1) + 1,
                       string_agg(', ' || quote_ident(a.name) || '::' || format_type(a.type, -1), '' ORDER BY a.place))
         FROM unnest(sources, dates) WITH ORDINALITY s(source, date, number)
-        LEFT JOIN jsonlake.history_attributes(sources, key, dates, chosen) a ON a.source_number = s.number
+        LEFT JOIN jsonlake.history_attributes(sources, key, dates, chosen, history) a ON a.source_number = s.number
         GROUP BY s.number, s.source, s.date ORDER BY s.number);
     IF history IS NOT NULL THEN
         changes := changes || format(

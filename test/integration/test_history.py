@@ -2,6 +2,7 @@
 
 import random
 
+import psycopg
 import pytest
 
 from loading import column
@@ -99,6 +100,25 @@ def test_history_goes_on_from_an_existing_one(db, sources, keeps_old_rows):
         db.execute(f"DELETE FROM {source} WHERE effective_date < '2024-01-10'")
     create_history(db, "continued", ", history => 'past'")
     assert rows(db, "continued") == expected
+
+
+def test_existing_history_with_wider_types_keeps_its_values(db):
+    db.execute(
+        """CREATE TABLE now (id integer, effective_date date, score bigint, code varchar(2), seen date);
+           CREATE TABLE past (id integer, valid_from date, valid_to timestamp, score numeric, code varchar(9),
+                              seen timestamp);
+           INSERT INTO past VALUES (1, '2024-01-01', '2024-01-05 10:00', 1.5, 'longer', '2024-01-01 09:00');
+           SELECT jsonlake.create_history_view('history', 'id', '{now}', history => 'past')"""
+    )
+    assert column(db, "SELECT count(*) FROM (TABLE history INTERSECT TABLE past) same") == [1]
+    modifiers = "SELECT atttypmod FROM pg_attribute WHERE attrelid = 'history'::regclass AND attname = 'code'"
+    assert column(db, modifiers) == [-1]
+
+
+def test_types_that_cannot_be_matched(db):
+    db.execute("CREATE TABLE a (id integer, effective_date date); CREATE TABLE b (id text, effective_date date)")
+    with pytest.raises(psycopg.errors.DatatypeMismatch, match=r"public\.a\.id is integer, public\.b\.id is text"):
+        db.execute("SELECT jsonlake.create_history_view('history', 'id', '{a,b}')")
 
 
 def test_filter_on_the_key_reaches_the_sources(db, sources):
