@@ -86,6 +86,13 @@ char *ClauseReader::expect(std::string_view spelling) {
     return tokens_[next_ - 1].value;
 }
 
+const char *ClauseReader::written_name() const {
+    if (!sees({any_name}))
+        return nullptr;
+    const char *name = tokens_[next_].value;
+    return text_[location()] == '"' ? name : pnstrdup(text_ + location(), strlen(name));
+}
+
 void ClauseReader::reject_next() {
     blame(location());
     if (sees({end}))

@@ -31,6 +31,9 @@ public:
     // their text, and blames it.
     char *take_until(bool (*stops)(const ClauseReader &));
 
+    // The name that comes next, in the case in which it is written, or null.
+    const char *written_name() const;
+
     // The byte offset of the next token.
     int location() const { return tokens_[next_].location; }
 

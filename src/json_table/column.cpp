@@ -56,8 +56,11 @@ NullableDatum Column::from_ordinal(int64 ordinal) {
 }
 
 NullableDatum Column::from_unusual_scalar(const json::Item &scalar) {
-    if (spec_.kind == ColumnKind::Value)
-        return or_on_error(conversion_.from_scalar(scalar, on_bad_data_));
+    if (spec_.kind == ColumnKind::Value) {
+        const bool is_truth = scalar.kind == json::Kind::True || scalar.kind == json::Kind::False;
+        return or_on_error(is_truth && spec_.truth_as_word ? convert_truth(scalar.kind == json::Kind::True)
+                                                           : conversion_.from_scalar(scalar, on_bad_data_));
+    }
     if (spec_.kind == ColumnKind::Exists)
         return or_on_error(convert_truth(true));
     const JsonbView item = pg::jsonb_view(pg::jsonb_datum(scalar));

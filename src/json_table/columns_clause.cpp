@@ -130,6 +130,7 @@ private:
         Oid type = InvalidOid;
         int32 typmod = -1;
         typenameTypeIdAndMod(nullptr, name, &type, &typmod);
+        column_.truth_as_word = is_oracle_type && TypeCategory(type) == TYPCATEGORY_STRING;
 
         if (type == column_.type && column_.typmod < 0)
             column_.typmod = typmod;
@@ -343,9 +344,13 @@ private:
 
     void parse_column(LevelSpec &level) {
         const int location = reader_.location();
+        const char *written_name = reader_.written_name();
         const int index = attribute_index(parse_new_name());
         ColumnSpec &column = add_column(level, index);
         if (!reader_.accept({"for"})) {
+            // Oracle does not fold a name where it stands for its path.
+            if (seen_oracle_type(reader_) != nullptr)
+                column.path = member_path(written_name);
             ColumnParser(reader_, column).parse();
             return;
         }

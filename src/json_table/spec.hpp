@@ -31,6 +31,7 @@ struct ColumnSpec {
     Wrapper wrapper = Wrapper::None;
     bool omit_quotes = false;
     bool truth_as_number = false; // as for Oracle's type number; JSON_TABLE has that for integer only
+    bool truth_as_word = false;   // as for Oracle's string types; JSON_TABLE gives "t" and "f"
     Behavior on_empty;
     Behavior on_error;
 };

@@ -8,6 +8,8 @@ import random
 import psycopg
 import pytest
 
+from json_paths import insert
+
 SEEDS = range(int(os.environ.get("JSONLAKE_JSON_TABLE_SEEDS", "4")))
 TABLES_PER_SEED = 250
 DOCUMENTS_PER_TABLE = 4
@@ -203,6 +205,20 @@ def test_random_tables_on_a_collection(db, oracle, compare, seed):
         pairs += [(f"{ours} {where} ORDER BY 1", f"{native} {where} ORDER BY 1") for where in filters]
     compare(pairs)
     assert scans > TABLES_PER_COLLECTION / 2
+
+
+@pytest.mark.parametrize("compact", [False, True])
+def test_oracle_types_keep_booleans_and_the_case_of_names(db, compact):
+    insert(db, [{"isPaid": paid, "ispaid": "other", "Größe": 1, "A b": 2} for paid in (True, False)])
+    if compact:
+        db.execute("SELECT jsonlake.compact('docs')")
+    rows = db.execute(
+        """SELECT t.* FROM docs, jsonlake.json_table(data, '$', $$
+               isPaid VARCHAR2(5), short VARCHAR2(4) PATH '$.isPaid', plain text PATH '$.isPaid',
+               Größe NUMBER, "A b" NUMBER $$)
+           AS t(ispaid text, short varchar, plain text, größe integer, "A b" integer) ORDER BY 1"""
+    )
+    assert rows.fetchall() == [("false", None, "f", 1, 2), ("true", "true", "t", 1, 2)]
 
 
 def test_on_error_where_a_query_could_run_in_parallel(db):
