@@ -131,6 +131,7 @@ Datum view_definitions(FunctionCallInfo fcinfo) {
         .document_column = get_attname(oid, settings.document_column, false),
         .day_path =
             has_iso_day ? DatumGetCString(DirectFunctionCall1(jsonpath_out, PointerGetDatum(settings.date_path))) : "",
+        .days = day_range(fcinfo),
         .prefix = text_to_cstring(PG_GETARG_TEXT_PP(5)),
         .min_frequency = PG_GETARG_FLOAT8(6),
         .max_columns = static_cast<size_t>(PG_GETARG_INT32(7)),

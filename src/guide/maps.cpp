@@ -8,6 +8,7 @@ namespace {
 
 // With fewer keys, a column for each does no harm.
 constexpr size_t min_keys = 20;
+constexpr size_t max_container_fields = 100;
 constexpr size_t max_rare_fields = 1'000;
 constexpr size_t max_fields = 10'000;
 
@@ -18,12 +19,13 @@ bool looks_like_data(std::string_view key) {
            (key.size() >= min_hex_length && key.find_first_not_of("0123456789abcdefABCDEF-") == std::string_view::npos);
 }
 
-bool have_one_type(std::span<Path *const> members) {
+// Apart from null.
+std::bitset<type_count> types_of(std::span<Path *const> members) {
     std::bitset<type_count> types;
     for (const Path *member : members)
         for (size_t type = 0; type < type_count; ++type)
             types[type] = types[type] || member->tallies[type].values > 0;
-    return types.reset(static_cast<size_t>(Type::Null)).count() <= 1;
+    return types.reset(static_cast<size_t>(Type::Null));
 }
 
 } // namespace
@@ -48,8 +50,15 @@ std::optional<std::vector<const Path *>> fields_of_map(const Path &path) {
         if ((is_sparse || has_data_keys) && member->values() * 2 > objects && !looks_like_data(member->key))
             fields.push_back(member);
 
-    const bool is_map = has_data_keys || keys > max_fields ||
-                        (is_sparse && (keys > max_rare_fields || (fields.empty() && have_one_type(path.members))));
+    const std::bitset<type_count> types = types_of(path.members);
+    const bool has_one_type = types.count() <= 1;
+    // A few objects cannot be sparse, but each of their keys would bring its own columns and views.
+    const bool has_many_containers =
+        keys > max_container_fields && has_one_type &&
+        (types[static_cast<size_t>(Type::Object)] || types[static_cast<size_t>(Type::Array)]);
+
+    const bool is_map = has_data_keys || has_many_containers || keys > max_fields ||
+                        (is_sparse && (keys > max_rare_fields || (fields.empty() && has_one_type)));
     return is_map ? std::optional(std::move(fields)) : std::nullopt;
 }
 

@@ -3,9 +3,14 @@
 #include "error.hpp"
 #include "guide/names.hpp"
 #include "pg/guard.hpp"
+#include "json/day.hpp"
 #include "json/tape.hpp"
 
 #include <fmt/format.h>
+
+extern "C" {
+#include "utils/date.h"
+}
 
 namespace jsonlake::guide {
 namespace {
@@ -204,11 +209,27 @@ private:
         levels_.pop_back();
     }
 
+    std::string where_clause() const {
+        std::vector<std::string> conditions;
+        // The types need not fit the values of other days.
+        for (const auto &[comparison, day] : {std::pair(">=", options_.days.first), {"<=", options_.days.last}}) {
+            if (DATE_NOT_FINITE(day))
+                continue;
+            json::require_valid_day(day);
+            conditions.push_back(
+                fmt::format("d.{} {} '{}'", identifier(options_.day_column), comparison, json::format_day(day)));
+        }
+        // A nested path that selects nothing gives a row of nulls.
+        if (levels_.size() > 1)
+            conditions.push_back(fmt::format("t.{} IS NOT NULL", identifier(levels_.back().key.name)));
+        return conditions.empty() ? "" : fmt::format("\nWHERE {}", fmt::join(conditions, " AND "));
+    }
+
     std::string query(std::span<const Column> columns) const {
         const std::string keys =
             fmt::format("SELECT d.{}, d.{}", identifier(options_.id_column), identifier(options_.day_column));
         if (levels_.empty() && columns.empty())
-            return fmt::format("{}\nFROM {} d", keys, options_.collection);
+            return fmt::format("{}\nFROM {} d{}", keys, options_.collection, where_clause());
 
         std::string clause;
         std::vector<std::string> as_list;
@@ -226,15 +247,10 @@ private:
         std::ranges::for_each(columns, add);
 
         const Level outermost = levels_.empty() ? Level{"d." + identifier(options_.document_column), "$"} : levels_[0];
-        const size_t nestings = std::max<size_t>(levels_.size(), 1) - 1;
-        clause.append(nestings, ')');
-        std::string text = fmt::format("{}, t.*\nFROM {} d,\n     jsonlake.json_table({}, {}, {})\n     AS t({})", keys,
-                                       options_.collection, outermost.document, literal(outermost.row_path),
-                                       dollar_quoted(clause + " "), fmt::join(as_list, ",\n          "));
-        // A nested path that selects nothing gives a row of nulls.
-        if (nestings > 0)
-            text += fmt::format("\nWHERE t.{} IS NOT NULL", identifier(levels_.back().key.name));
-        return text;
+        clause.append(std::max<size_t>(levels_.size(), 1) - 1, ')');
+        return fmt::format("{}, t.*\nFROM {} d,\n     jsonlake.json_table({}, {}, {})\n     AS t({}){}", keys,
+                           options_.collection, outermost.document, literal(outermost.row_path),
+                           dollar_quoted(clause + " "), fmt::join(as_list, ",\n          "), where_clause());
     }
 
     const Path &root_;

@@ -12,6 +12,7 @@ struct ViewOptions {
     const char *document_column;
     const char *day_path; // as jsonpath prints it; empty unless the day is read from there as ISO 8601
 
+    DayRange days; // those that the paths were found in
     const char *prefix;
     double min_frequency;
     size_t max_columns;

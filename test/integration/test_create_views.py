@@ -136,6 +136,19 @@ def test_types_fit_every_value(db, compact):
         assert column(db, lost) == [0]
 
 
+@pytest.mark.parametrize(
+    ("days", "expected"),
+    [("first_day => '2024-01-02'", [2, 3.5]), ("first_day => '2024-01-02', last_day => '2024-01-02'", [2])],
+)
+def test_views_show_only_the_days_that_their_types_fit(db, days, expected):
+    for day, value in enumerate(["one", 2, 3.5], 1):
+        insert(db, [{"a": [[value]]}], day=f"2024-01-0{day}")
+    db.execute("SET DateStyle = 'SQL, DMY'")
+    create_views(db, f", materialize => true, {days}")
+    assert column(db, "SELECT value FROM v_a_items_stored ORDER BY 1") == expected
+    assert column(db, "SELECT count(*) FROM v") == column(db, "SELECT count(*) FROM v_a") == [len(expected)]
+
+
 def test_names(db):
     long = "é" * 40
     keys = ["a_b", "aB", "a b", "a_b_2", "HTTPServerURLs", "user", "xmin", "1st", "", "$$", "it's\\", "document_date"]

@@ -145,6 +145,11 @@ def test_which_objects_are_maps(db, make_object, expected):
     assert assert_exact(db) == {"$", "$._id", "$.m"} | {f"$.m{rest}" for rest in expected}
 
 
+def test_map_in_a_single_document(db):
+    insert(db, [{"packages": {f"lib{n}": {"files": [n]} for n in range(101)}}])
+    assert assert_exact(db) == {"$", "$._id"} | {f"$.packages{rest}" for rest in ["", ".*", ".*.files", ".*.files[*]"]}
+
+
 def test_maps_that_the_caller_names(db):
     insert(db, [{"a b": {"x": 1, "y": 2, "z": 3}}])
     named = """, maps => ARRAY['$."a b".*', '$."a b".x']"""
