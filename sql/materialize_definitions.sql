@@ -44,6 +44,8 @@ SELECT try('SELECT _id, document_date, s.* FROM c,
 SELECT try('WITH n AS (VALUES (1), (2)), a AS MATERIALIZED (SELECT * FROM c, n), b AS (TABLE a) SELECT * FROM (TABLE b) s');
 SELECT try('SELECT * FROM (TABLE c OFFSET 0) s');
 SELECT try('TABLE c UNION ALL SELECT * FROM c WHERE data ? ''tags'' UNION ALL TABLE c');
+SELECT try('SELECT _id, document_date, row_to_json(ROW(d)), sha256(convert_to(_id, ''UTF8''))
+    FROM c, generate_series(document_date, document_date + 1, ''1 day'') d');
 
 SELECT try('SELECT 1');
 SELECT try('TABLE other');
@@ -115,6 +117,8 @@ ALTER TABLE stored ALTER _id TYPE varchar(1);
 CREATE OR REPLACE VIEW base AS SELECT * FROM c WHERE false;
 ALTER TABLE c DROP CONSTRAINT jsonlake_collection;
 ALTER TABLE c_20240101 SET ACCESS METHOD heap;
+ALTER TABLE c_20240101 SET UNLOGGED;
+ALTER TABLE stored_20240101 SET UNLOGGED;
 CREATE TABLE rest PARTITION OF c DEFAULT USING json_collection;
 CREATE TABLE week PARTITION OF c FOR VALUES FROM ('2025-01-01') TO ('2025-01-08') USING json_collection;
 CREATE FOREIGN DATA WRAPPER nowhere;

@@ -57,6 +57,7 @@ BEGIN
     EXECUTE pg_catalog.format(
         'CREATE TRIGGER jsonlake_read_only BEFORE INSERT OR UPDATE OR DELETE ON %s
          FOR EACH ROW EXECUTE FUNCTION jsonlake.refuse_write()', quoted_name);
+    EXECUTE pg_catalog.format('ALTER TABLE %s ENABLE ALWAYS TRIGGER jsonlake_read_only', quoted_name);
     -- This makes it a materialized view.
     EXECUTE pg_catalog.format(
         'CREATE TRIGGER jsonlake_materialized BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON %s FOR EACH STATEMENT

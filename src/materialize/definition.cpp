@@ -9,6 +9,7 @@
 #include "pg/memory.hpp"
 #include "pg/relation_cache.hpp"
 #include "pg/result_row.hpp"
+#include "pg/sql.hpp"
 
 extern "C" {
 #include "access/genam.h"
@@ -19,9 +20,13 @@ extern "C" {
 #include "catalog/partition.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_rewrite.h"
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "funcapi.h"
+#include "replication/logicalworker.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 }
@@ -31,25 +36,56 @@ namespace {
 
 constexpr std::array<std::string_view, 3> mode_names{"on statement", "on commit", "on demand"};
 
-// The objects of one catalog that depend on the whole of a relation.
-List *dependents(Oid relation, Oid catalog) {
-    std::array<ScanKeyData, 3> keys{};
-    ScanKeyInit(keys.data(), Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-                ObjectIdGetDatum(RelationRelationId));
-    ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relation));
-    ScanKeyInit(&keys[2], Anum_pg_depend_refobjsubid, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(0));
+// Calls `visit` with the catalog and OID of each object that depends on this one, or on a part of it.
+template <class Visit>
+void for_each_dependent(Oid catalog, Oid object, Visit visit) {
+    std::array<ScanKeyData, 2> keys{};
+    ScanKeyInit(keys.data(), Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(catalog));
+    ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(object));
     Relation dependencies = table_open(DependRelationId, AccessShareLock);
     SysScanDesc scan =
         systable_beginscan(dependencies, DependReferenceIndexId, true, nullptr, keys.size(), keys.data());
-    List *found = NIL;
     while (HeapTuple row = systable_getnext(scan)) {
         const auto *dependency = reinterpret_cast<Form_pg_depend>(GETSTRUCT(row));
-        if (dependency->classid == catalog && dependency->deptype == DEPENDENCY_NORMAL)
-            found = list_append_unique_oid(found, dependency->objid);
+        visit(dependency->classid, dependency->objid);
     }
     systable_endscan(scan);
     table_close(dependencies, AccessShareLock);
-    return found;
+}
+
+Oid relation_of_rule(Oid rule) {
+    Relation rules = table_open(RewriteRelationId, AccessShareLock);
+    ScanKeyData key;
+    ScanKeyInit(&key, Anum_pg_rewrite_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(rule));
+    SysScanDesc scan = systable_beginscan(rules, RewriteOidIndexId, true, nullptr, 1, &key);
+    HeapTuple row = systable_getnext(scan);
+    const Oid relation = row != nullptr ? reinterpret_cast<Form_pg_rewrite>(GETSTRUCT(row))->ev_class : InvalidOid;
+    systable_endscan(scan);
+    table_close(rules, AccessShareLock);
+    return relation;
+}
+
+// Follows whatever a query can be built from, up to the triggers that name a view or a collection.
+void find_users(Oid catalog, Oid object, ObjectAddresses *seen, List *&tables) {
+    check_stack_depth();
+    const ObjectAddress address{catalog, object, 0};
+    if (!OidIsValid(object) || object_address_present(&address, seen))
+        return;
+    add_exact_object_address(&address, seen);
+    for_each_dependent(catalog, object, [&](Oid user_catalog, Oid user) {
+        if (user_catalog == TriggerRelationId) {
+            if (const std::optional<Definition> definition = definition_in_trigger(user))
+                tables = list_append_unique_oid(tables, definition->table);
+        } else if (user_catalog == RewriteRelationId) {
+            if (const Oid view = relation_of_rule(user); get_rel_relkind(view) == RELKIND_VIEW)
+                find_users(RelationRelationId, view, seen, tables);
+        } else if (user_catalog == RelationRelationId) {
+            find_users(TypeRelationId, get_rel_type_id(user), seen, tables);
+        } else if (user_catalog == ProcedureRelationId || user_catalog == OperatorRelationId ||
+                   user_catalog == TypeRelationId) {
+            find_users(user_catalog, user, seen, tables);
+        }
+    });
 }
 
 std::optional<Definition> parse_trigger(Oid table, Oid function, const char *condition) {
@@ -89,7 +125,11 @@ std::optional<Definition> read_triggers(Oid index, AttrNumber column, Oid value)
 }
 
 Views derive_definitions(Relation collection) {
-    const List *triggers = dependents(RelationGetRelid(collection), TriggerRelationId);
+    List *triggers = NIL;
+    for_each_dependent(RelationRelationId, RelationGetRelid(collection), [&](Oid catalog, Oid object) {
+        if (catalog == TriggerRelationId)
+            triggers = list_append_unique_oid(triggers, object);
+    });
     const std::span<Definition> definitions = pg::allocate_array<Definition>(list_length(triggers));
     size_t count = 0;
     for (int i = 0; i < list_length(triggers); ++i)
@@ -110,7 +150,11 @@ Datum refuse_write(FunctionCallInfo fcinfo) {
     const Oid oid = RelationGetRelid(event.tg_relation);
     const Oid table = event.tg_relation->rd_rel->relispartition ? get_partition_parent(oid, true) : oid;
     // A parallel restore may bring the row trigger first, then rows, and then the definition.
-    if (is_materialized_view(table))
+    const bool is_defined = definition_of(table).has_value();
+    // A subscription to all tables brings the rows that the documents are about to give.
+    if (is_defined && IsLogicalWorker())
+        return PointerGetDatum(nullptr);
+    if (is_defined && SessionReplicationRole != SESSION_REPLICATION_ROLE_REPLICA)
         ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
                 errmsg("cannot change materialized view \"%s\"", get_rel_name(table)),
                 errhint("Change the documents in its collection."));
@@ -145,8 +189,15 @@ std::optional<Definition> definition_in_trigger(Oid trigger) {
     return read_triggers(TriggerOidIndexId, Anum_pg_trigger_oid, trigger);
 }
 
-bool is_materialized_view(Oid table) {
-    return read_triggers(TriggerRelidNameIndexId, Anum_pg_trigger_tgrelid, table).has_value();
+std::optional<Definition> definition_of(Oid table) {
+    return read_triggers(TriggerRelidNameIndexId, Anum_pg_trigger_tgrelid, table);
+}
+
+Oid view_above(Oid table) {
+    if (!get_rel_relispartition(table) || get_rel_relkind(table) != RELKIND_RELATION)
+        return InvalidOid;
+    const Oid parent = get_partition_parent(table, true);
+    return definition_of(parent) ? parent : InvalidOid;
 }
 
 std::optional<Definition> definition_of(Relation table, const char *trigger_name) {
@@ -161,12 +212,10 @@ std::optional<Definition> definition_of(Relation table, const char *trigger_name
     return std::nullopt;
 }
 
-bool is_materialized(Oid view) {
-    const List *relations = dependents(view, RelationRelationId);
-    for (int i = 0; i < list_length(relations); ++i)
-        if (get_rel_relkind(list_nth_oid(relations, i)) == RELKIND_PARTITIONED_TABLE)
-            return true;
-    return false;
+List *materialized_views_using(Oid catalog, Oid object) {
+    List *tables = NIL;
+    find_users(catalog, object, new_object_addresses(), tables);
+    return tables;
 }
 
 void require_trigger_call(FunctionCallInfo fcinfo) {
@@ -179,14 +228,18 @@ void require_followable(Oid partition) {
     Relation relation = relation_open(partition, AccessShareLock);
     const collection::Settings *settings = collection::settings_of(relation);
     const std::optional<collection::DayRange> range = collection::partition_range(partition);
-    if (!collection::uses_access_method(relation) || settings == nullptr || !range ||
+    if (!collection::uses_access_method(relation) || !RelationIsPermanent(relation) || settings == nullptr || !range ||
         *range != collection::DayRange::around(range->first, settings->monthly))
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("materialized views cannot follow partition \"%s\"", RelationGetRelationName(relation)),
-                errdetail("Each partition must use access method %s and hold one day, or one month if the collection "
-                          "is partitioned by month.",
+                errdetail("Each partition must be logged, use access method %s and hold one day, or one month if the "
+                          "collection is partitioned by month.",
                           collection::access_method_name));
     relation_close(relation, NoLock);
+}
+
+void require_repeatable(const Definition &definition) {
+    pg::run_as(pg::relation_owner(definition.table), [&] { ViewQuery::of(definition.view).require_repeatable(); });
 }
 
 void adopt_definition(const Definition &definition) {

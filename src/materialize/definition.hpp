@@ -30,14 +30,18 @@ std::optional<Definition> definition_in_trigger(Oid trigger);
 // From any trigger of the table, or from the one of this name.
 std::optional<Definition> definition_of(Relation table, const char *trigger_name = nullptr);
 
-// Locks nothing, since it is asked before a statement has checked privileges.
-bool is_materialized_view(Oid table);
+// These lock nothing, since they are asked before a statement has checked privileges.
+std::optional<Definition> definition_of(Oid table);
+Oid view_above(Oid table); // the materialized view that it is a partition of, if any
 
-// Whether a materialized view is made from this view, directly or through others.
-bool is_materialized(Oid view);
+// The OIDs of the tables whose queries use this relation, function or type, directly or through others.
+List *materialized_views_using(Oid catalog, Oid object);
 
 // Checks a definition that has just been made or restored, and makes its table depend on its views.
 void adopt_definition(const Definition &definition);
+
+// Checks again that the view is of a kind that can be materialized.
+void require_repeatable(const Definition &definition);
 
 void require_trigger_call(FunctionCallInfo fcinfo);
 

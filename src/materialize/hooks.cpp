@@ -4,6 +4,7 @@
 #include "collection/hooks.hpp"
 #include "materialize/change_log.hpp"
 #include "materialize/commit_backlog.hpp"
+#include "materialize/outdated_views.hpp"
 #include "materialize/partition_refresh.hpp"
 #include "materialize/pending_changes.hpp"
 #include "materialize/prepared_view.hpp"
@@ -21,6 +22,7 @@ extern "C" {
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
 #include "executor/executor.h"
 #include "tcop/utility.h"
@@ -43,8 +45,13 @@ void executor_finish(QueryDesc *query) {
 void object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *argument) {
     if (next_object_access != nullptr)
         next_object_access(access, catalog, object, column, argument);
-    if (access == OAT_DROP && catalog == RelationRelationId && column == 0)
+    if (access == OAT_DROP && catalog == RelationRelationId && column == 0) {
         log_replaced_partition(object);
+        if (!is_refreshing())
+            note_dropped_table(object);
+    }
+    if (access == OAT_POST_CREATE && catalog == ProcedureRelationId)
+        note_defined_function(object);
     if (access == OAT_DROP && catalog == TriggerRelationId)
         if (const auto view = definition_in_trigger(object); view && view->mode == Mode::OnDemand)
             pg::entry([&] { forget_pending_changes(view->table); });
@@ -78,6 +85,10 @@ void process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, P
     if (IsA(statement, TransactionStmt) || is_refreshing())
         return next_process_utility(plan, text, read_only_tree, context, parameters, environment, receiver, completion);
 
+    // A view that is made in the middle of a write is filled with what that has written, and must not get it again.
+    if (IsA(statement, CreateTrigStmt))
+        refresh_changed();
+
     const CommandId command = GetCurrentCommandId(false);
     std::optional<Change> moved = moved_partition(statement, {AT_DetachPartition, AT_DetachPartitionFinalize});
     // Core scribbles on the tree, unless told not to.
@@ -96,6 +107,7 @@ void process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, P
         log_change(*moved);
     if (moved || has_changes_since(command))
         refresh_changed();
+    pg::entry([&] { rebuild_outdated_views(statement); });
 }
 
 void on_transaction(XactEvent event, void * /*argument*/) {
@@ -111,14 +123,17 @@ void on_transaction(XactEvent event, void * /*argument*/) {
     clear_log();
     clear_backlog();
     forget_changed_rows();
+    forget_outdated_views();
     PreparedView::forget_all();
 }
 
-void on_subtransaction(SubXactEvent event, SubTransactionId /*id*/, SubTransactionId /*parent*/, void * /*argument*/) {
+void on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId /*parent*/, void * /*argument*/) {
     if (event == SUBXACT_EVENT_START_SUB)
         begin_log_subtransaction();
     else if (event != SUBXACT_EVENT_PRE_COMMIT_SUB)
         end_log_subtransaction(event == SUBXACT_EVENT_COMMIT_SUB);
+    if (event == SUBXACT_EVENT_ABORT_SUB)
+        forget_outdated_views(id);
     if (event == SUBXACT_EVENT_ABORT_SUB && !is_refreshing())
         PreparedView::forget_all();
 }

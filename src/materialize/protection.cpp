@@ -20,14 +20,6 @@ Oid find_relation(const RangeVar *name) {
     return RangeVarGetRelid(name, NoLock, true);
 }
 
-// The materialized view that a table is a partition of, if any.
-Oid view_above(Oid table) {
-    if (!get_rel_relispartition(table) || get_rel_relkind(table) != RELKIND_RELATION)
-        return InvalidOid;
-    const Oid parent = get_partition_parent(table, true);
-    return is_materialized_view(parent) ? parent : InvalidOid;
-}
-
 void refuse_partition_change(Oid view) {
     if (OidIsValid(view))
         ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
@@ -60,14 +52,24 @@ void require_definitions_intact(Oid oid, AlterTableType change) {
     relation_close(table, NoLock);
 }
 
+// Otherwise the stored rows would stay, and each later write would fail.
+void require_views_unrestricted(Oid oid) {
+    Relation table = relation_open(oid, AccessShareLock);
+    for (const Definition &definition : definitions_on(table))
+        require_repeatable(definition);
+    relation_close(table, NoLock);
+}
+
 void after_alter_table(const AlterTableStmt *statement) {
     const Oid table = find_relation(statement->relation);
     // IF EXISTS.
     if (!OidIsValid(table))
         return;
     for (const AlterTableCmd *command : pg::each<AlterTableCmd>(statement->cmds)) {
-        if (command->subtype == AT_SetAccessMethod)
+        if (command->subtype == AT_SetAccessMethod || command->subtype == AT_SetUnLogged)
             check_new_partition(table);
+        else if (command->subtype == AT_EnableRowSecurity || command->subtype == AT_ForceRowSecurity)
+            require_views_unrestricted(table);
         else if (command->subtype == AT_DropConstraint || command->subtype == AT_AddColumn ||
                  command->subtype == AT_DropColumn || command->subtype == AT_AlterColumnType)
             require_definitions_intact(table, command->subtype);
@@ -82,7 +84,8 @@ void after_create_table(const CreateStmt &statement) {
 }
 
 void refuse_if_materialized(const RangeVar *name) {
-    if (const Oid view = find_relation(name); get_rel_relkind(view) == RELKIND_VIEW && is_materialized(view))
+    if (const Oid view = find_relation(name);
+        get_rel_relkind(view) == RELKIND_VIEW && materialized_views_using(RelationRelationId, view) != NIL)
         ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
                 errmsg("cannot replace view \"%s\" because a materialized view is made from it", name->relname),
                 errhint("Drop the materialized view first, and make it again afterwards."));

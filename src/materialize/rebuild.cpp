@@ -55,18 +55,8 @@ Definition require_definition(Oid oid) {
     pg_unreachable();
 }
 
-Datum refresh(FunctionCallInfo fcinfo) {
-    PreventCommandIfReadOnly("jsonlake.refresh()");
-    pg::require_owner(PG_GETARG_OID(0));
-    const Definition definition = require_definition(PG_GETARG_OID(0));
-    const bool complete = PG_GETARG_BOOL(1);
+void refresh_whole(const Definition &definition, bool complete) {
     const bool on_demand = definition.mode == Mode::OnDemand;
-    refresh_changed();
-    if (definition.mode == Mode::OnCommit)
-        apply_backlog();
-    if (!on_demand && !complete)
-        PG_RETURN_VOID();
-
     // Writers do not touch a view that is refreshed on demand, and their changes are pending until a snapshot sees
     // them.
     Relation collection = lock_for_refresh(definition, on_demand ? AccessShareLock : ShareLock);
@@ -76,10 +66,32 @@ Datum refresh(FunctionCallInfo fcinfo) {
                 rebuild_partition(collection, day, Views(&definition, 1));
     });
     table_close(collection, NoLock);
+}
+
+Datum refresh(FunctionCallInfo fcinfo) {
+    PreventCommandIfReadOnly("jsonlake.refresh()");
+    pg::require_owner(PG_GETARG_OID(0));
+    const Definition definition = require_definition(PG_GETARG_OID(0));
+    const bool complete = PG_GETARG_BOOL(1);
+    refresh_changed();
+    if (definition.mode == Mode::OnCommit)
+        apply_backlog();
+    if (definition.mode == Mode::OnDemand || complete)
+        refresh_whole(definition, complete);
     PG_RETURN_VOID();
 }
 
 } // namespace
+
+void replace_outdated_rows(const Definition &definition) {
+    require_repeatable(definition);
+    refresh_changed();
+    // Without the record of its last refresh, its next is a complete one.
+    if (definition.mode == Mode::OnDemand)
+        return forget_pending_changes(definition.table);
+    ereport(NOTICE, errmsg("rebuilding materialized view \"%s\"", get_rel_name(definition.table)));
+    refresh_whole(definition, true);
+}
 
 void fill_missing_days(const Definition &definition) {
     Relation collection = lock_for_refresh(definition, ShareLock);

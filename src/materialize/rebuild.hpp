@@ -9,4 +9,7 @@ namespace jsonlake::materialize {
 // have brought any of the partitions of either, but each one whole.
 void fill_missing_days(const Definition &definition);
 
+// Rebuilds a view any of whose rows may be wrong, or leaves that to its next refresh if it is refreshed on demand.
+void replace_outdated_rows(const Definition &definition);
+
 } // namespace jsonlake::materialize

@@ -14,9 +14,10 @@ extern "C" {
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
+#include "parser/parse_relation.h"
 #include "parser/parsetree.h"
+#include "rewrite/rewriteHandler.h"
 #include "rewrite/rewriteManip.h"
-#include "tcop/tcopprot.h"
 #include "utils/date.h"
 #include "utils/typcache.h"
 }
@@ -146,6 +147,26 @@ Node *is_at_any(int table_index, Datum tids) {
     return pg::as_node(test);
 }
 
+// Not from text, since a name would need rights on the view's schema, which a restore grants last.
+Query *select_all(Oid view) {
+    ParseState *state = make_parsestate(nullptr);
+    Relation relation = table_open(view, AccessShareLock);
+    ParseNamespaceItem *item = addRangeTableEntryForRelation(state, relation, AccessShareLock, nullptr, true, true);
+    table_close(relation, NoLock);
+    addNSItemToQuery(state, item, true, false, false);
+
+    Query *query = makeNode(Query);
+    query->commandType = CMD_SELECT;
+    query->canSetTag = true;
+    query->targetList = expandNSItemAttrs(state, item, 0, true, -1);
+    query->rtable = state->p_rtable;
+#if PG_VERSION_NUM >= 160000
+    query->rteperminfos = state->p_rteperminfos;
+#endif
+    query->jointree = makeFromExpr(state->p_joinlist, nullptr);
+    return query;
+}
+
 Datum view_keys(FunctionCallInfo fcinfo) {
     const Oid view = PG_GETARG_OID(0);
     pg::require_privilege(view, ACL_SELECT);
@@ -159,11 +180,9 @@ Datum view_keys(FunctionCallInfo fcinfo) {
 
 ViewQuery ViewQuery::of(Oid view) {
     ViewQuery result(view);
-    const char *sql = psprintf("SELECT * FROM %s", pg::qualified_name(view));
     if (get_rel_relkind(view) != RELKIND_VIEW)
         ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("\"%s\" is not a view", get_rel_name(view)));
-    auto *statement = linitial_node(RawStmt, pg_parse_query(sql));
-    result.query_ = linitial_node(Query, pg_analyze_and_rewrite_fixedparams(statement, sql, nullptr, 0, nullptr));
+    result.query_ = linitial_node(Query, QueryRewrite(select_all(view)));
     for_each_level(pg::as_node(result.query_), [&](Query *level, Index /*depth*/) { result.inspect_sources(level); });
     if (!OidIsValid(result.collection_))
         result.refuse("It reads no collection.");

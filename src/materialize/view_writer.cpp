@@ -58,8 +58,9 @@ ViewWriter::ViewWriter(Relation table, const Definition &definition, collection:
     require_match(view_->query().collection() == definition.collection &&
                       collection::is_partitioned_by_day(table_, view_->query().day_column()),
                   table_);
+    // Opening its indexes calls the functions in their expressions.
     if (const Oid partition = collection::find_partition(table_, days.first); OidIsValid(partition))
-        open_partition(partition);
+        as_owner([&] { open_partition(partition); });
 }
 
 void ViewWriter::open_partition(Oid partition) {
@@ -96,6 +97,7 @@ void ViewWriter::run(Datum tids, Receive receive) {
 
 void ViewWriter::insert(TupleTableSlot *row) {
     slot_getallattrs(row);
+    inserter_->check_constraints(row);
     inserter_->add(row->tts_values, row->tts_isnull);
 }
 

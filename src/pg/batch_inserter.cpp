@@ -53,6 +53,13 @@ BatchInserter::BatchInserter(Relation relation, Observer observer, const Indexer
     }
 }
 
+void BatchInserter::check_constraints(TupleTableSlot *row) {
+    if (RelationGetDescr(relation_)->constr == nullptr)
+        return;
+    ExecConstraints(result_, row, estate_);
+    ResetPerTupleExprContext(estate_);
+}
+
 void BatchInserter::add(Datum *values, bool *nulls) {
     TupleDesc descriptor = RelationGetDescr(relation_);
     TupleTableSlot *&slot = slots_[rows_++];

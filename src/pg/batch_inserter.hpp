@@ -13,7 +13,7 @@ extern "C" {
 
 namespace jsonlake::pg {
 
-// Checks no constraints but those of indexes, and fires no triggers. Lives in the current memory context.
+// Unasked, it checks no constraints but those of indexes. It fires no triggers. Lives in the current memory context.
 class BatchInserter {
 public:
     // Told where each row went.
@@ -26,6 +26,9 @@ public:
     };
 
     explicit BatchInserter(Relation relation, Observer observer = nullptr, const Indexer *indexer = nullptr);
+
+    // NOT NULL and CHECK, which the planner trusts.
+    void check_constraints(TupleTableSlot *row);
 
     // Copies the values.
     void add(Datum *values, bool *nulls);

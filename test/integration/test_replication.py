@@ -70,3 +70,23 @@ def test_a_subscriber_receives_documents(make_cluster, folder, into_collection):
 
         wait_until(subscriber, "NOT EXISTS (SELECT FROM docs WHERE _id = 'id0')")
         (assert_sound if into_collection else assert_holds)(subscriber, range(50, 900))
+
+
+def test_a_subscriber_to_all_tables_gets_the_rows_of_a_view_once(make_cluster):
+    cluster = make_cluster({"wal_level": "logical", "wal_retrieve_retry_interval": "50ms"})
+    with cluster.create_database("source") as db, cluster.create_database("copy") as subscriber:
+        for side in (db, subscriber):
+            documents.create(side, materialized=True)
+            insert(side, range(10))
+        subscriber.execute("TRUNCATE docs")
+        db.execute("CREATE PUBLICATION lake FOR ALL TABLES")
+        db.execute("SELECT pg_create_logical_replication_slot('lake', 'pgoutput')")
+        subscriber.execute(f"""
+            CREATE SUBSCRIPTION lake CONNECTION 'host={cluster.folder} dbname=source user=postgres'
+            PUBLICATION lake WITH (create_slot = false)""")
+        wait_until(subscriber, "bool_and(srsubstate = 'r') FROM pg_subscription_rel")
+
+        insert(db, range(10, 20))
+        db.execute("DELETE FROM docs WHERE _id = 'id0'")
+        wait_until(subscriber, "count(*) = 19 FROM docs")
+        assert_sound(subscriber, range(1, 20))
