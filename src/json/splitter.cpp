@@ -207,6 +207,7 @@ void Splitter::split_rest(const Take &take) {
         split(rest_.text, true, pieces);
         std::ranges::for_each(pieces, std::cref(take));
     } while (!rest_.text.empty() && !has_given_up());
+    pieces_ = nullptr;
 }
 
 void Splitter::split_exactly(const Piece &lines, bool unpack_arrays, const Take &take) {
