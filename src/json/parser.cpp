@@ -10,6 +10,9 @@ namespace {
 
 static_assert(parser_padding >= simdjson::SIMDJSON_PADDING);
 
+// A tape of one-digit numbers is eight times their text, and would be filled only to find that no jsonb holds them.
+constexpr uint32_t max_tokens = 32'000'000;
+
 // A token runs up to the next one, so it may end in white space.
 std::string_view trim(std::string_view token) {
     return token.substr(0, token.find_last_not_of(" \t\r\n") + 1);
@@ -74,6 +77,11 @@ private:
         }
         has_escapes_ = text_.find('\\') != std::string_view::npos;
         const Position first = indexer_->structural_indexes.get();
+        if (indexer_->n_structural_indexes > max_tokens) {
+            fault_ = first;
+            throw Error(sqlstate::program_limit_exceeded, "document has too many values",
+                        fmt::format("The limit is {} values, keys and punctuation marks together.", max_tokens));
+        }
         const Position end = add_value(*tape_, text_.data(), first, depth);
         if (end != first + indexer_->n_structural_indexes)
             unexpected(end, "the end of the document");
@@ -224,9 +232,10 @@ private:
 
     [[noreturn]] void invalid(std::string detail) const {
         if (!simdjson::validate_utf8(text_) || text_.find('\0') != std::string_view::npos)
-            throw Error(sqlstate::character_not_in_repertoire, "text is not in UTF-8",
-                        "It may be in UTF-16 or in a Windows code page, or not be text.",
-                        "Name its encoding in the argument encoding, such as 'UTF-16' or 'Windows-1252'.");
+            throw Error(
+                sqlstate::character_not_in_repertoire, "text is not in UTF-8",
+                "It may be in UTF-16 or in a Windows code page, or be no text at all, such as a tar or zip archive.",
+                "Name its encoding in the argument encoding, such as 'UTF-16' or 'Windows-1252'.");
         throw Error(sqlstate::invalid_text_representation, "invalid JSON", std::move(detail));
     }
 

@@ -254,6 +254,12 @@ def test_limits_refuse_terabytes_in_little_memory(docs, folder):
     assert load(docs, write(folder, repeated_gzip(b"", b" " * (1 << 20), 200, b"{}", level=9))).documents == 1
 
 
+def test_too_many_values_are_refused_in_little_memory(docs, folder):
+    error = refusal(docs, write(folder, repeated_gzip(b'{"a":[', b"1," * 500_000, 50, b"1]}")))
+    assert (error.sqlstate, "too many values" in error.message_primary) == ("54000", True)
+    assert peak_megabytes(docs) < 512
+
+
 def test_a_wrapper_beyond_the_size_limit_is_streamed(docs, folder):
     megabyte = (b'{"s":"' + b"x" * 1014 + b'"},\n') * 1024
     start = b'{"type":{"features":[0]}, "page":{"features":[\n'
@@ -276,9 +282,11 @@ def test_many_huge_documents_take_turns(docs, folder):
 
 
 @pytest.mark.long
-def test_a_document_that_jsonb_cannot_hold_is_refused(docs, folder):
-    error = refusal(docs, write(folder, '{"a":[' + "1," * 23_000_000 + "1]}"))
-    assert (error.sqlstate, "jsonb" in error.message_detail) == ("54000", True)
+def test_the_document_with_the_largest_jsonb_reads_back(docs, folder):
+    numbers = 15_999_990
+    load(docs, write(folder, '{"a":[' + "1.5," * (numbers - 1) + "1.5]}"))
+    docs.execute("SET jsonlake.column_scan = off")
+    assert column(docs, f"SELECT data #>> '{{a,{numbers - 1}}}' FROM docs") == ["1.5"]
 
 
 @pytest.mark.long
