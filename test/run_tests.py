@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 
 from harness.build import Build, chosen_pg_config
 from harness.cluster import Cluster
-from harness.environment import CHECKOUT, make_server_folder, run_main, server_folder
+from harness.environment import CHECKOUT, CORES, make_server_folder, run_main, server_folder
 from harness.installation import Installation
 
 Tally = Counter[str]  # of "passed", "failed" and "skipped"
@@ -22,6 +22,7 @@ Tally = Counter[str]  # of "passed", "failed" and "skipped"
 # A test's line reads "test name ... ok" in PostgreSQL 15, and "ok 1 - name" after it.
 PG_REGRESS_PASS = re.compile(r"^ok \d+ | \.\.\. ok ", re.MULTILINE)
 PYTEST_FOUND_NO_TESTS = 5
+MAX_PYTEST_PROCESSES = 4
 
 
 def tally_junit(command: list[str | Path], report_option: str, good_statuses: tuple[int, ...] = (0,)) -> Tally:
@@ -55,7 +56,9 @@ def run_sanitized(build: Build, options: argparse.Namespace, sanitizers: str) ->
 
 
 def run_pytest(marks: str, only: str) -> Tally:
-    command = [sys.executable, "-m", "pytest", "-m", marks, "-k", only]
+    # Each process has clusters of its own. A test mostly keeps one core busy.
+    processes = [f"--numprocesses={min(CORES, MAX_PYTEST_PROCESSES)}", "--dist=loadfile"] if not only else []
+    command = [sys.executable, "-m", "pytest", "-m", marks, "-k", only, *processes]
     return tally_junit(command, "--junitxml=", good_statuses=(0, PYTEST_FOUND_NO_TESTS))
 
 

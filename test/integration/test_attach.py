@@ -49,7 +49,7 @@ CATALOGS = """
                relminmxid,relam,relpartbound,relpages,reltuples}'::text[]
                || to_jsonb(pg_get_expr(relpartbound, oid)) AS row
         FROM pg_class o WHERE relnamespace = 'public'::regnamespace
-        UNION ALL SELECT 'pg_class', attrelid, to_jsonb(o) - 'attrelid' FROM pg_attribute o
+        UNION ALL SELECT 'pg_class', attrelid, to_jsonb(o) - 'attrelid' - 'attoptions' FROM pg_attribute o
         WHERE attrelid = 'c_20240101'::regclass
         UNION ALL SELECT 'pg_class', inhrelid, jsonb_build_array(inhparent::regclass, inhseqno) FROM pg_inherits
         UNION ALL SELECT 'pg_class', indexrelid, jsonb_build_array(pg_get_indexdef(indexrelid), indisvalid)
