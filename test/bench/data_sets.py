@@ -1,6 +1,7 @@
 """What a data set is: where its data comes from, and what is measured on it in which systems."""
 
 import hashlib
+import math
 import os
 import shutil
 from collections.abc import Callable
@@ -36,3 +37,7 @@ def cached_day(data_set: str, build: Build, percent: int) -> Day:
     for file in day.files:
         file.read_bytes()
     return day
+
+
+def part_of_a_day(share: float) -> Callable[[Build, int], Day]:
+    return lambda build, percent: cached_day("small", build, math.ceil(percent * share))

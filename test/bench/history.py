@@ -1,6 +1,5 @@
 """How the cost of a query changes as days pile up in a collection."""
 
-import datetime
 from collections.abc import Iterator
 from functools import partial
 
@@ -14,14 +13,6 @@ DAY_COUNTS = (10, 30, 91)
 # A query on so small a day takes milliseconds, so the best of a few runs would be mostly noise.
 RUNS_PER_REPEAT = 10
 QUERIES = workload.queries("history_queries.sql")
-
-
-def load_again(system: Jsonlake, day: Day, days_later: int) -> None:
-    """The same files under a later date, so that all days are the same work and take no more disk."""
-    system.connection.execute(
-        "SELECT jsonlake.load(%s, %s, source_date => %s, envelope => true, force => true)",
-        (workload.collection_name(day), str(day.files[0].with_name("*")), day.date + datetime.timedelta(days_later)),
-    )
 
 
 def add_plain_days(system: Jsonlake, day: Day, days: range) -> None:
@@ -58,7 +49,7 @@ def history(system: Jsonlake, day: Day, repeats: int) -> Iterator[Figure]:
 
     for loaded, days in zip((1, *DAY_COUNTS), DAY_COUNTS, strict=False):
         for days_later in range(loaded, days):
-            load_again(system, day, days_later)
+            system.load_again(day, days_later)
         add_plain_days(system, day, range(loaded, days))
         system.settle()
         plain_peak = first_peak(system, "SELECT _id, count(*), sum(length(data)) FROM plain GROUP BY 1 ORDER BY 3")

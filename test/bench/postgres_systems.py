@@ -83,6 +83,14 @@ class Jsonlake(Postgres):
     def load(self, day: Day, flat: bool) -> None:
         workload.load(self.connection, day)
 
+    def load_again(self, day: Day, days_later: int, one_file: bool = False) -> None:
+        """The envelope gives the same invoices another day, so that all days are the same work."""
+        files = day.files[0] if one_file else day.files[0].with_name("*")
+        self.connection.execute(
+            "SELECT jsonlake.load(%s, %s, source_date => %s::date + %s, envelope => true, force => true)",
+            (workload.collection_name(day), str(files), day.date, days_later),
+        )
+
     def create_table_from(self, table: str, file: Path) -> None:
         self.connection.execute("SELECT jsonlake.create_collection(%s, primary_key => false)", (table,))
         self.connection.execute("SELECT jsonlake.load(%s, %s, source_date => %s)", (table, str(file), FIRST_DAY))

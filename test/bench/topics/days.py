@@ -1,15 +1,12 @@
 """Loading and querying whole days. The targets for invoices are set for the small day, and shown for the large too."""
 
-import math
 from functools import partial
 
 from bench import history, samples
-from bench.data_sets import DataSet, cached_day
+from bench.data_sets import DataSet, cached_day, part_of_a_day
 from bench.measurements import MEASUREMENTS
 from bench.targets import Target
 from harness import workload
-from harness.build import Build
-from harness.datasets import Day
 
 
 def flat_target(value: float | None, peer: str, row: str = "flat tables, geometric mean") -> Target:
@@ -67,10 +64,6 @@ HISTORY_TARGETS = {
 }
 
 
-def history_day(build: Build, percent: int) -> Day:
-    return cached_day("small", build, math.ceil(percent * history.SHARE_OF_A_DAY))
-
-
 DATA_SETS = {
     "small": DataSet(partial(cached_day, "small"), MEASUREMENTS, INVOICE_TARGETS),
     "large": DataSet(partial(cached_day, "large"), MEASUREMENTS, INVOICE_TARGETS),
@@ -81,5 +74,7 @@ DATA_SETS = {
         analyst_targets("sample_queries.sql"),
         ("jsonlake", "stock"),
     ),
-    "history": DataSet(history_day, {"history": history.history}, HISTORY_TARGETS, ("jsonlake",)),
+    "history": DataSet(
+        part_of_a_day(history.SHARE_OF_A_DAY), {"history": history.history}, HISTORY_TARGETS, ("jsonlake",)
+    ),
 }

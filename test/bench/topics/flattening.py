@@ -1,14 +1,13 @@
 """json_table on plain jsonb, the data guide, and attribute history."""
 
-import math
 from collections.abc import Iterator
+from functools import partial
 
-from bench.data_sets import DataSet, cached_day
+from bench.data_sets import DataSet, cached_day, part_of_a_day
 from bench.instruments import Figure, time_query
 from bench.postgres_systems import Jsonlake, Postgres
 from bench.targets import Target
 from harness import workload
-from harness.build import Build
 from harness.datasets import Day
 
 SHARE_OF_A_DAY = 0.05
@@ -36,10 +35,6 @@ HEADER = {
 TABLES = {"lines": ("$.lines[*]", LINE, 5), "headers": ("$", HEADER, 20)}
 
 
-def part_of_a_day(build: Build, percent: int) -> Day:
-    return cached_day("small", build, math.ceil(percent * SHARE_OF_A_DAY))
-
-
 def table_query(system: Postgres, row_path: str, types: dict[str, str], times: int) -> str:
     names = {path: path.replace(".", "_") for path in types}
     columns = ", ".join(f"{name} {types[path]} PATH '$.{path}'" for path, name in names.items())
@@ -65,11 +60,8 @@ def json_table(system: Postgres, day: Day, repeats: int) -> Iterator[Figure]:
 
 def data_guide(system: Jsonlake, day: Day, repeats: int) -> Iterator[Figure]:
     system.create(day, flat=False)
-    load = "SELECT jsonlake.load(%s, %s, source_date => %s::date + %s, envelope => true, force => true)"
     for days_later in range(GUIDE_DAYS):
-        system.connection.execute(
-            load, (workload.collection_name(day), f"{day.files[0].parent}/*", day.date, days_later)
-        )
+        system.load_again(day, days_later)
     system.settle()
     query = f"SELECT documents FROM jsonlake.data_guide('{workload.collection_name(day)}') WHERE path = '$'"
     figure = time_query(f"data_guide, {GUIDE_DAYS} days", system, query, repeats + 1)
@@ -91,13 +83,16 @@ def attribute_history(system: Postgres, rows: int, repeats: int) -> Iterator[Fig
 
 DATA_SETS = {
     "plain": DataSet(
-        part_of_a_day,
+        part_of_a_day(SHARE_OF_A_DAY),
         {"json_table": json_table},
         {f"json_table on plain jsonb: {name}": [Target(2, "stock")] for name in TABLES},
         ("jsonlake", "stock"),
     ),
     "guide": DataSet(
-        part_of_a_day, {"data_guide": data_guide}, {f"data_guide, {GUIDE_DAYS} days": [Target(1000)]}, ("jsonlake",)
+        partial(cached_day, "small"),
+        {"data_guide": data_guide},
+        {f"data_guide, {GUIDE_DAYS} days": [Target(1000)]},
+        ("jsonlake",),
     ),
     "attributes": DataSet(
         lambda build, percent: SOURCE_ROWS * percent // 100,

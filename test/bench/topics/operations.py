@@ -1,9 +1,7 @@
 """What running unattended costs: alerts, dropping a day, and queries during a load."""
 
 import contextlib
-import datetime
 import itertools
-import math
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,12 +9,11 @@ from functools import partial
 
 import psycopg
 
-from bench.data_sets import DataSet, cached_day
+from bench.data_sets import DataSet, cached_day, part_of_a_day
 from bench.instruments import Figure, timed
 from bench.postgres_systems import DATABASE, Jsonlake, Postgres
 from bench.targets import Target
 from harness import workload
-from harness.build import Build
 from harness.datasets import Day
 
 BASELINE_DAYS = 28
@@ -33,27 +30,19 @@ SELECT jsonlake.create_alert('shape', 'invoice_collection', 'schema'),
 """
 
 
-def load_again(system: Jsonlake, day: Day, days_later: int, one_file: bool = False) -> None:
-    """The envelope gives the same files' documents another day."""
-    system.connection.execute(
-        "SELECT jsonlake.load('invoice_collection', %s, %s, envelope => true, force => true)",
-        (str(day.files[0] if one_file else day.files[0].with_name("*")), day.date + datetime.timedelta(days_later)),
-    )
-
-
 def alerts(system: Jsonlake, day: Day, repeats: int) -> Iterator[Figure]:
     """Timed inside the load, since two loads differ by more than the alerts take. Each is its session's first."""
     system.forget_contents()
     system.create(day, flat=False)
     system.execute(ALERTS)
     for number in range(BASELINE_DAYS):
-        load_again(system, day, number, one_file=True)
+        system.load_again(day, number, one_file=True)
     shares = []
     for number in range(BASELINE_DAYS, BASELINE_DAYS + repeats):
         system.reconnect()
         system.execute("SET track_functions = pl")
         with system.connection.transaction():
-            total, _ = timed(load_again, system, day, number)
+            total, _ = timed(system.load_again, day, number)
             [(checking,)] = system.execute(
                 "SELECT pg_stat_get_xact_function_total_time('jsonlake.after_load'::regproc)"
             )
@@ -66,7 +55,7 @@ def drop(system: Jsonlake, day: Day, repeats: int) -> Iterator[Figure]:
     system.forget_contents()
     system.create(day, flat=True)
     for number in range(2 * repeats):
-        load_again(system, day, number, one_file=number % 2 == 0)
+        system.load_again(day, number, one_file=number % 2 == 0)
     system.settle()
     drops, commits = [], []
     for number in range(2 * repeats):
@@ -81,7 +70,7 @@ def drop(system: Jsonlake, day: Day, repeats: int) -> Iterator[Figure]:
 
 def load_next_day(system: Postgres, day: Day) -> None:
     if isinstance(system, Jsonlake):
-        load_again(system, day, 1)
+        system.load_again(day, 1)
         return
     with system.connection.transaction():
         system.execute("INSERT INTO invoice_collection SELECT _id, document_date + 1, data FROM invoice_collection")
@@ -128,10 +117,6 @@ def clients(system: Postgres, day: Day, repeats: int) -> Iterator[Figure]:
     yield Figure("of their queries, neither failed nor waited", 100 * answered / (answered + failed), "%", None, True)
 
 
-def part_of_a_day(build: Build, percent: int) -> Day:
-    return cached_day("small", build, math.ceil(percent * SHARE_OF_A_DAY_WITH_CLIENTS))
-
-
 DATA_SETS = {
     "operations": DataSet(
         partial(cached_day, "small"),
@@ -145,7 +130,7 @@ DATA_SETS = {
         ("jsonlake",),
     ),
     "clients": DataSet(
-        part_of_a_day,
+        part_of_a_day(SHARE_OF_A_DAY_WITH_CLIENTS),
         {"clients": clients},
         {
             "eight clients during a load": [Target(None, "stock", peer_label="stock flat")],
