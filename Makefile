@@ -30,7 +30,7 @@ LIBRARY_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -pthread
 SHLIB_LINK = $(LIBRARY_LIBS) -lstdc++
 
 OPTIMIZE ?= -O3 -g
-JSONLAKE_CXXFLAGS = -std=c++20 $(OPTIMIZE) -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-stringop-overflow $(WERROR) \
+JSONLAKE_CXXFLAGS = -std=c++20 $(OPTIMIZE) -Wall -Wextra -Wshadow -Wno-missing-field-initializers $(WERROR) \
 	-fPIC -fvisibility=hidden -fno-strict-aliasing -fwrapv -pthread -I$(top)/src $(LIBRARY_CFLAGS)
 
 # GCC 12 sees an overflow that cannot happen in fmt 9's headers.
