@@ -2,7 +2,7 @@
 top := $(patsubst %/,%,$(dir $(abspath $(firstword $(MAKEFILE_LIST)))))
 
 # These goals install what they need and then build under build/, so they must not depend on pg_config.
-ifneq ($(filter test test-% lint bench demo demo-% packages,$(MAKECMDGOALS)),)
+ifneq ($(filter test test-% lint bench demo demo-% freeze-format packages,$(MAKECMDGOALS)),)
 include $(top)/test/developer.mk
 else ifneq ($(filter dist deb,$(MAKECMDGOALS)),)
 include $(top)/debian/package.mk

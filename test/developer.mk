@@ -7,7 +7,7 @@ run_module = PYTHONPATH='$(top)/test' $(PYTHON) -m
 
 SUITE_GOALS = test-unit test-regress test-isolation test-integration test-long
 
-.PHONY: packages test $(SUITE_GOALS) test-assert test-sanitize test-fuzz lint bench demo demo-stop
+.PHONY: packages test $(SUITE_GOALS) test-assert test-sanitize test-fuzz lint bench demo demo-stop freeze-format
 .NOTPARALLEL:
 
 packages:
@@ -41,3 +41,6 @@ demo: packages
 
 demo-stop:
 	@$(run_module) demo stop
+
+freeze-format: packages
+	@$(run_module) freeze_format
