@@ -11,3 +11,8 @@ class Target:
     peer: str | None = None
     peer_row: str | None = None  # if not the same row
     peer_label: str | None = None  # what to call that row
+
+
+def growth_target(row: str) -> Target:
+    """About the same as another row, which has less data."""
+    return Target(1 / 1.25, "jsonlake", row, f'"{row}"')

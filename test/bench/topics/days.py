@@ -5,17 +5,12 @@ from functools import partial
 from bench import history, samples
 from bench.data_sets import DataSet, cached_day, part_of_a_day
 from bench.measurements import MEASUREMENTS
-from bench.targets import Target
+from bench.targets import Target, growth_target
 from harness import workload
 
 
 def flat_target(value: float | None, peer: str, row: str = "flat tables, geometric mean") -> Target:
     return Target(value, peer, row, f"{peer} flat")
-
-
-def growth_target(row: str) -> Target:
-    """About the same as another row, which has less data."""
-    return Target(1 / 1.25, "jsonlake", row, f'"{row}"')
 
 
 def analyst_targets(file: str) -> dict[str, list[Target]]:

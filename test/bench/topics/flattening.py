@@ -1,9 +1,8 @@
-"""json_table on plain jsonb, the data guide, and attribute history."""
+"""json_table on plain jsonb, and attribute history."""
 
 from collections.abc import Iterator
-from functools import partial
 
-from bench.data_sets import DataSet, cached_day, part_of_a_day
+from bench.data_sets import DataSet, part_of_a_day
 from bench.instruments import Figure, time_query
 from bench.postgres_systems import Jsonlake, Postgres
 from bench.targets import Target
@@ -11,7 +10,6 @@ from harness import workload
 from harness.datasets import Day
 
 SHARE_OF_A_DAY = 0.05
-GUIDE_DAYS = 91
 SOURCE_ROWS = 3_000_000
 SOURCE_ROWS_PER_KEY = 10
 
@@ -58,18 +56,6 @@ def json_table(system: Postgres, day: Day, repeats: int) -> Iterator[Figure]:
         yield time_query(f"json_table on plain jsonb: {name}", system, table_query(system, *table), repeats + 1)
 
 
-def data_guide(system: Jsonlake, day: Day, repeats: int) -> Iterator[Figure]:
-    system.create(day, flat=False)
-    for days_later in range(GUIDE_DAYS):
-        system.load_again(day, days_later)
-    system.settle()
-    query = f"SELECT documents FROM jsonlake.data_guide('{workload.collection_name(day)}') WHERE path = '$'"
-    figure = time_query(f"data_guide, {GUIDE_DAYS} days", system, query, repeats + 1)
-    if figure.result != [(GUIDE_DAYS * sum(1 for _ in day.documents()),)]:
-        raise RuntimeError(f"the guide counted {figure.result} documents")
-    yield figure
-
-
 def attribute_history(system: Postgres, rows: int, repeats: int) -> Iterator[Figure]:
     system.create_database()
     sources = workload.script("attribute_sources.sql")
@@ -87,12 +73,6 @@ DATA_SETS = {
         {"json_table": json_table},
         {f"json_table on plain jsonb: {name}": [Target(2, "stock")] for name in TABLES},
         ("jsonlake", "stock"),
-    ),
-    "guide": DataSet(
-        partial(cached_day, "small"),
-        {"data_guide": data_guide},
-        {f"data_guide, {GUIDE_DAYS} days": [Target(1000)]},
-        ("jsonlake",),
     ),
     "attributes": DataSet(
         lambda build, percent: SOURCE_ROWS * percent // 100,

@@ -12,7 +12,7 @@ import psycopg
 from bench.data_sets import DataSet, cached_day, part_of_a_day
 from bench.instruments import Figure, timed
 from bench.postgres_systems import DATABASE, Jsonlake, Postgres
-from bench.targets import Target
+from bench.targets import Target, growth_target
 from harness import workload
 from harness.datasets import Day
 
@@ -123,9 +123,7 @@ DATA_SETS = {
         {"alerts": alerts, "drop": drop},
         {
             "added to a load by four alerts": [Target(5)],
-            "drop a whole day, without the commit": [
-                Target(1 / 1.25, "jsonlake", "drop a day of one file, without the commit", "one file")
-            ],
+            "drop a whole day, without the commit": [growth_target("drop a day of one file, without the commit")],
         },
         ("jsonlake",),
     ),
