@@ -17,6 +17,8 @@
 namespace jsonlake::objectstore {
 namespace {
 
+constexpr std::string_view gzip_magic = "\x1F\x8B";
+
 // Reads the first bytes ahead, and yields them again.
 class PeekingReader final : public Reader {
 public:
@@ -61,6 +63,11 @@ public:
             const bool input_ended = input_.empty();
             if (input_ended && between_frames_)
                 return 0;
+            // Writers that fill whole blocks leave zeros, with which no frame starts.
+            if (between_frames_ && input_.front() == '\0') {
+                input_ = input_.subspan(1);
+                continue;
+            }
 
             const Step step = decode(input_, into);
             input_ = input_.subspan(step.consumed);
@@ -80,6 +87,7 @@ protected:
     };
 
     const std::string &name() const { return name_; }
+    bool is_between_frames() const { return between_frames_; }
 
     Error damaged(std::string_view cause) const {
         return {sqlstate::data_exception, could_not("decompress", name_),
@@ -115,6 +123,10 @@ private:
     }
 
     Step decode(std::span<char> input, std::span<char> output) override {
+        // A few bytes, such as a line break, would pass for a header that is cut short.
+        if (is_between_frames() && input.front() != gzip_magic.front())
+            throw damaged("other data follows its end");
+
         const auto room = static_cast<uint32_t>(std::min<size_t>(output.size(), std::numeric_limits<int32_t>::max()));
         state_.next_in = reinterpret_cast<uint8_t *>(input.data());
         state_.avail_in = static_cast<uint32_t>(input.size());
@@ -203,7 +215,7 @@ bool is_zstd(std::string_view head) {
 std::unique_ptr<Reader> decompress(std::unique_ptr<Reader> stored, const std::string &name,
                                    std::function<void()> before_large_window) {
     auto reader = std::make_unique<PeekingReader>(std::move(stored));
-    if (reader->head().starts_with("\x1F\x8B"))
+    if (reader->head().starts_with(gzip_magic))
         return std::make_unique<GzipReader>(std::move(reader), name);
     if (is_zstd(reader->head()))
         return std::make_unique<ZstdReader>(std::move(reader), name, std::move(before_large_window));

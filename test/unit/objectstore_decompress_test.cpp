@@ -67,6 +67,21 @@ TEST(Decompress, JoinsFramesWhateverThePieces) {
     }
 }
 
+TEST(Decompress, SkipsPaddingAfterFrames) {
+    for (const std::string &frame : {gzip("{}"), zstd("{}")}) {
+        for (const size_t zeros : {1, 10'240, 300'000}) {
+            const std::string padded = frame + std::string(zeros, '\0');
+            EXPECT_EQ(unpack(padded), "{}");
+            EXPECT_EQ(unpack(padded + padded, 7), "{}{}");
+            EXPECT_EQ(error_of([&] { unpack(padded + "garbage"); }).sqlstate, sqlstate::data_exception);
+        }
+    }
+}
+
+TEST(Decompress, NamesDataAfterTheEndOfGzip) {
+    EXPECT_THAT(error_of([] { unpack(gzip("{}") + '\n'); }).detail, HasSubstr("other data follows"));
+}
+
 TEST(Decompress, SkipsTheOptionalFieldsOfGzip) {
     std::string field(300, 'x');
     auto *bytes = reinterpret_cast<Bytef *>(field.data());
