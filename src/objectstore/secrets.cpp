@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <initializer_list>
-#include <utility>
 #include <vector>
 
 #include <fmt/format.h>
@@ -103,21 +102,12 @@ std::string redact_url(std::string_view url) {
             url.remove_prefix(token_end);
         }
     }
+    return redacted.append(url);
+}
 
-    const size_t query = url.find('?');
-    redacted += url.substr(0, query);
-    if (query == none)
-        return redacted;
-    for (char separator = '?'; const std::string_view parameter : parameters_of(url.substr(query + 1))) {
-        redacted += std::exchange(separator, '&');
-        // In a key, "?" is a wildcard, and "=" may follow in the name of another folder.
-        if (const std::string name = name_of(parameter);
-            name.size() < parameter.size() && is_word(name, "-_") && may_be_secret(name))
-            redacted.append(parameter.substr(0, name.size() + 1)).append(mask);
-        else
-            redacted += parameter;
-    }
-    return redacted;
+// Also as HTML and some writers of JSON escape the ampersand. A key such as "day=1/key=2" has no parameters.
+bool precedes_parameter(std::string_view text) {
+    return text.starts_with('?') || text.starts_with('&') || text.starts_with(';') || text.starts_with("\\u0026");
 }
 
 size_t quotes_at(std::string_view text, size_t position) {
@@ -166,6 +156,24 @@ std::string digest_of_query(std::string_view query) {
     return parameters.empty() ? "" : hex(sha256(fmt::format("{}", fmt::join(parameters, "&")))).substr(0, digits);
 }
 
+std::string redact_parameters(std::string_view text) {
+    std::string redacted;
+    size_t done = 0;
+    for (size_t equals = text.find('='); equals != none; equals = text.find('=', std::max(equals + 1, done))) {
+        size_t name = equals;
+        while (name > 0 && is_word(text.substr(name - 1, 1), "-_"))
+            --name;
+        if (name == 0 || !precedes_parameter(text.substr(name - 1)) ||
+            !may_be_secret(ascii_lower(text.substr(name, equals - name))))
+            continue;
+        const size_t value = equals + 1;
+        redacted.append(text.substr(done, value - done));
+        done = std::min(text.find_first_of("& \t\r\n'\"", value), text.size());
+        redacted.append(done > value ? mask : "");
+    }
+    return redacted.append(text.substr(done));
+}
+
 std::string redact_urls(std::string_view text) {
     constexpr std::string_view separator = "://";
     std::string redacted;
@@ -175,7 +183,8 @@ std::string redact_urls(std::string_view text) {
         redacted.append(text.substr(0, start)).append(redact_url(text.substr(start, end - start)));
         text.remove_prefix(end);
     }
-    return redacted.append(text);
+    // Everywhere, since a space in a file's name, or a concatenation, parts a query from the start of its URL.
+    return redact_parameters(redacted.append(text));
 }
 
 std::string redact_user_mappings(std::string_view text) {

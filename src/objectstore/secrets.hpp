@@ -13,6 +13,9 @@ bool is_request_token(std::string_view token);
 // only grant access.
 std::string digest_of_query(std::string_view query);
 
+// Masks the values of the parameters of queries whose names suggest a secret.
+std::string redact_parameters(std::string_view text);
+
 // Masks passwords, signatures and tokens in the URLs within any text. Takes linear time.
 std::string redact_urls(std::string_view text);
 

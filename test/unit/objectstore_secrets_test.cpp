@@ -34,6 +34,15 @@ TEST(Secrets, AreMaskedInUrls) {
         EXPECT_EQ(redact_urls(plain), plain);
 }
 
+TEST(Secrets, AreMaskedInAQueryThatIsPartedFromItsUrl) {
+    for (const std::string start :
+         {"'https://h/a b.json?sv=1&sig=", "'https://h/O''Neil.json?X-Amz-Signature=", "base || '.json?token=",
+          "'https://h/a?sv=1&amp;sig=", "'https://h/a?X-Amz-Date=1\\u0026X-Amz-Security-Token="})
+        EXPECT_EQ(redact_urls(start + "a%2Fb=&day=1'"), start + "***&day=1'");
+    for (const char *plain : {"=", "key=1", "WHERE a.key=b.key AND signature=1", "'?key=' || key"})
+        EXPECT_EQ(redact_urls(plain), plain);
+}
+
 TEST(Secrets, AreMaskedUnderAnyNameInUserMappings) {
     EXPECT_EQ(redact_user_mappings("ALTER USER MAPPING FOR r SERVER s OPTIONS (secret 'a)', key = E'b', c'd'); f('e')"),
               "ALTER USER MAPPING FOR r SERVER s OPTIONS (secret ***, key = ***, c***); f('e')");
