@@ -112,10 +112,12 @@ Location Location::parse(std::string_view text) {
             "A bucket name has only letters, digits, hyphens, underscores and inner dots.",
             fmt::format("Write {}://bucket/key. The endpoint belongs in a server, and keys in a user mapping.",
                         scheme));
-    if (scheme == "az" &&
-        (path.find("?sig=") != std::string_view::npos || path.find("&sig=") != std::string_view::npos))
-        throw invalid_location("An az:// location cannot have a shared access signature.",
-                               "Put it in option \"sas_token\" of a user mapping.");
+    // Other programs take keys in a query. Here that would be a pattern, which messages and the history of loads show.
+    if (const std::string_view query = path.substr(std::min(path.find('?'), path.size()));
+        redact_parameters(query) != query)
+        throw invalid_location("A location in a bucket cannot have a query with a key or a signature.",
+                               scheme == "az" ? "Put it in option \"sas_token\" of a user mapping."
+                                              : "Put the keys in a user mapping.");
     const StoreKind kind = scheme == "s3" ? StoreKind::s3 : scheme == "gs" ? StoreKind::gcs : StoreKind::azure;
     return {kind, std::move(scheme), std::string(authority), "/", std::string(path.substr(path.empty() ? 0 : 1))};
 }

@@ -76,7 +76,8 @@ TEST(Location, DisplaysWithoutSecrets) {
 TEST(Location, RefusesWithoutQuoting) {
     for (const char *text : {"", "secret.json", "file://secret/a", "s3://", "s3://../secret", "s3://id:secret@b/k",
                              "http://h/*.json?secret", "http://h/a b?secret", "http://me:secret/x@h/", "a?secret=x://y",
-                             "az://c/k?sv=1&sig=secret", "http://h/p/../n/s/b/b/o/secret",
+                             "az://c/k?sv=1&sig=secret", "s3://b/k?region=r&s3_secret_access_key=secret",
+                             "gs://b/k?X-Goog-Signature=secret", "http://h/p/../n/s/b/b/o/secret",
                              "http://h/x/../p/secret/n/s/b/b/o/k", "http://secret@h/n/s/b/b/o/k"}) {
         const Error error = error_of([&] { Location::parse(text); });
         EXPECT_EQ(error.sqlstate, sqlstate::invalid_parameter_value) << text;
