@@ -1,6 +1,5 @@
 #include "objectstore/store.hpp"
 
-#include "objectstore/decompress.hpp"
 #include "objectstore/local_store.hpp"
 #include "objectstore/remote_store.hpp"
 #include "objectstore/text.hpp"
@@ -8,10 +7,6 @@
 #include "no_postgres.hpp"
 
 namespace jsonlake::objectstore {
-
-std::unique_ptr<Reader> Store::open(const Object &object) {
-    return decompress(open_stored(object), object.name);
-}
 
 std::unique_ptr<Store> connect(const Location &location, const Credential &credential, std::stop_token stop,
                                TransferLimits limits) {

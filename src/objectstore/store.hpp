@@ -77,9 +77,6 @@ public:
     // The bytes of an object that any store for the same location has listed. Reading fails if it has changed since.
     virtual std::unique_ptr<Reader> open_stored(const Object &object) = 0;
 
-    // The same, decompressed.
-    std::unique_ptr<Reader> open(const Object &object);
-
     // The object appears whole and lasts, or does not appear.
     virtual void write(const std::string &key, std::string_view bytes) = 0;
 

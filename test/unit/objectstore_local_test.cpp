@@ -72,10 +72,10 @@ TEST_F(LocalFiles, HaveOneNameWhateverTheSpelling) {
 TEST_F(LocalFiles, MustNotChangeWhileRead) {
     const auto files = store("/a.json");
     const Object listed = files->list().at(0);
-    const auto reader = files->open(listed);
+    const auto reader = files->open_stored(listed);
     std::ofstream(root + "/a.json", std::ios::app) << "more";
     EXPECT_THAT(error_of([&] { read_all(*reader); }).hint, testing::HasSubstr("changed"));
-    EXPECT_THAT(error_of([&] { files->open(listed); }).hint, testing::HasSubstr("changed"));
+    EXPECT_THAT(error_of([&] { files->open_stored(listed); }).hint, testing::HasSubstr("changed"));
 }
 
 TEST_F(LocalFiles, AreWrittenWholeOrNotAtAll) {

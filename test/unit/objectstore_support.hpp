@@ -21,7 +21,7 @@ inline std::string read_all(Reader &reader, size_t buffer_bytes = 4096) {
 }
 
 inline std::string read_first(Store &store) {
-    return read_all(*store.open(store.list().at(0)));
+    return read_all(*store.open_stored(store.list().at(0)));
 }
 
 // Text in which a lost, repeated or misplaced piece shows.

@@ -47,7 +47,7 @@ std::unique_ptr<Store> s3_store(const MockServer &server, std::string_view locat
 
 // As if it had been listed, so that a script needs no answer for that.
 std::string read_unlisted(Store &store, const std::string &name = {}) {
-    return read_all(*store.open({.name = name}));
+    return read_all(*store.open_stored({.name = name}));
 }
 
 Error http_error(std::vector<Answer> script) {
@@ -73,9 +73,9 @@ TEST(Transfer, ReadsAnySizeOnOneConnection) {
     const MockServer server({answer(200, text), answer(200), answer(200, text)});
     const auto store = http_store(server);
     const Object object;
-    EXPECT_TRUE(read_all(*store->open(object), 7) == text);
+    EXPECT_TRUE(read_all(*store->open_stored(object), 7) == text);
     EXPECT_EQ(read_unlisted(*store), "");
-    EXPECT_TRUE(read_all(*store->open(object), 1 << 20) == text);
+    EXPECT_TRUE(read_all(*store->open_stored(object), 1 << 20) == text);
     EXPECT_THAT(server.requests().at(0).head, HasSubstr("GET /a.json?sig=secret "));
     EXPECT_EQ(server.requests().at(2).connection, 0);
 }
@@ -153,7 +153,7 @@ TEST(S3Store, ListsAllPagesAndReadsTheListedVersion) {
     ASSERT_EQ(objects.size(), 2U);
     EXPECT_EQ(objects[0].name, "s3://b/d/a.json");
     EXPECT_EQ(objects[1].name, "s3://b/d/c.json");
-    EXPECT_EQ(read_all(*store->open(objects[0])), "{}");
+    EXPECT_EQ(read_all(*store->open_stored(objects[0])), "{}");
     EXPECT_THAT(server.requests().at(2).head,
                 HasSubstr("GET /b/?continuation-token=t%2B1&delimiter=%2F&encoding-type=url&list-type=2&prefix=d%2F "));
     EXPECT_THAT(server.requests().at(4).head, HasSubstr("if-match: \"1\""));
