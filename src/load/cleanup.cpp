@@ -7,6 +7,7 @@
 extern "C" {
 #include "access/xact.h"
 #include "catalog/objectaccess.h"
+#include "commands/extension.h"
 #include "storage/lock.h"
 #include "tcop/utility.h"
 #include "utils/snapmgr.h"
@@ -33,8 +34,11 @@ void object_access(ObjectAccessType access, Oid catalog, Oid object, int column,
 }
 
 void forget_table(Oid table) {
+    // The hook runs in every database. In one without the extension, its names are anyone's to use.
+    if (!OidIsValid(get_extension_oid("jsonlake", true)) || !OidIsValid(record_table("ledger")))
+        return;
     // TRUNCATE announces a table before it locks it, and may then find that the name has passed to another.
-    if (!OidIsValid(record_table("ledger")) || (pg::held_lock_modes(table) & LOCKBIT_ON(AccessExclusiveLock)) == 0)
+    if ((pg::held_lock_modes(table) & LOCKBIT_ON(AccessExclusiveLock)) == 0)
         return;
     // The statement may have waited for a load.
     PushActiveSnapshot(GetLatestSnapshot());

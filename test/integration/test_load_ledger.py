@@ -271,6 +271,12 @@ def test_the_extension_can_be_dropped_with_its_collections(db, folder):
     assert column(db, "SELECT count(*) FROM pg_class WHERE relname IN ('docs', 'ledger')") == [0]
 
 
+def test_a_ledger_that_is_not_the_extensions_is_left_alone(db):
+    db.execute("DROP EXTENSION jsonlake CASCADE; CREATE TABLE jsonlake.ledger AS SELECT 1 AS amount")
+    db.execute("CREATE TABLE other (n int) PARTITION BY RANGE (n); TRUNCATE other; DROP TABLE other")
+    assert column(db, "TABLE jsonlake.ledger") == [1]
+
+
 def test_records_survive_a_rename_and_a_dump(db, cluster, folder):
     create_docs(db)
     load(db, write(folder, numbered(1) + "{", "in/a"), reject_limit=1)
