@@ -3,6 +3,7 @@
 #include "collection/access_method.hpp"
 #include "collection/partitions.hpp"
 #include "collection/settings.hpp"
+#include "materialize/dependencies.hpp"
 #include "materialize/view_query.hpp"
 #include "pg/catalog.hpp"
 #include "pg/list.hpp"
@@ -18,75 +19,21 @@ extern "C" {
 #include "access/table.h"
 #include "catalog/dependency.h"
 #include "catalog/partition.h"
-#include "catalog/pg_depend.h"
-#include "catalog/pg_inherits.h"
-#include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
-#include "catalog/pg_rewrite.h"
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "funcapi.h"
 #include "replication/logicalworker.h"
+#include "utils/catcache.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
+#include "utils/syscache.h"
 }
 
 namespace jsonlake::materialize {
 namespace {
 
 constexpr std::array<std::string_view, 3> mode_names{"on statement", "on commit", "on demand"};
-
-// Calls `visit` with the catalog and OID of each object that depends on this one, or on a part of it.
-template <class Visit>
-void for_each_dependent(Oid catalog, Oid object, Visit visit) {
-    std::array<ScanKeyData, 2> keys{};
-    ScanKeyInit(keys.data(), Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(catalog));
-    ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(object));
-    Relation dependencies = table_open(DependRelationId, AccessShareLock);
-    SysScanDesc scan =
-        systable_beginscan(dependencies, DependReferenceIndexId, true, nullptr, keys.size(), keys.data());
-    while (HeapTuple row = systable_getnext(scan)) {
-        const auto *dependency = reinterpret_cast<Form_pg_depend>(GETSTRUCT(row));
-        visit(dependency->classid, dependency->objid);
-    }
-    systable_endscan(scan);
-    table_close(dependencies, AccessShareLock);
-}
-
-Oid relation_of_rule(Oid rule) {
-    Relation rules = table_open(RewriteRelationId, AccessShareLock);
-    ScanKeyData key;
-    ScanKeyInit(&key, Anum_pg_rewrite_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(rule));
-    SysScanDesc scan = systable_beginscan(rules, RewriteOidIndexId, true, nullptr, 1, &key);
-    HeapTuple row = systable_getnext(scan);
-    const Oid relation = row != nullptr ? reinterpret_cast<Form_pg_rewrite>(GETSTRUCT(row))->ev_class : InvalidOid;
-    systable_endscan(scan);
-    table_close(rules, AccessShareLock);
-    return relation;
-}
-
-// Follows whatever a query can be built from, up to the triggers that name a view or a collection.
-void find_users(Oid catalog, Oid object, ObjectAddresses *seen, List *&tables) {
-    check_stack_depth();
-    const ObjectAddress address{catalog, object, 0};
-    if (!OidIsValid(object) || object_address_present(&address, seen))
-        return;
-    add_exact_object_address(&address, seen);
-    for_each_dependent(catalog, object, [&](Oid user_catalog, Oid user) {
-        if (user_catalog == TriggerRelationId) {
-            if (const std::optional<Definition> definition = definition_in_trigger(user))
-                tables = list_append_unique_oid(tables, definition->table);
-        } else if (user_catalog == RewriteRelationId) {
-            if (const Oid view = relation_of_rule(user); get_rel_relkind(view) == RELKIND_VIEW)
-                find_users(RelationRelationId, view, seen, tables);
-        } else if (user_catalog == RelationRelationId) {
-            find_users(TypeRelationId, get_rel_type_id(user), seen, tables);
-        } else if (user_catalog == ProcedureRelationId || user_catalog == OperatorRelationId ||
-                   user_catalog == TypeRelationId) {
-            find_users(user_catalog, user, seen, tables);
-        }
-    });
-}
 
 std::optional<Definition> parse_trigger(Oid table, Oid function, const char *condition) {
     if (condition == nullptr || !pg::is_own_function(function, "jsonlake_refuse_write"))
@@ -125,11 +72,7 @@ std::optional<Definition> read_triggers(Oid index, AttrNumber column, Oid value)
 }
 
 Views derive_definitions(Relation collection) {
-    List *triggers = NIL;
-    for_each_dependent(RelationRelationId, RelationGetRelid(collection), [&](Oid catalog, Oid object) {
-        if (catalog == TriggerRelationId)
-            triggers = list_append_unique_oid(triggers, object);
-    });
+    const List *triggers = triggers_naming(RelationRelationId, RelationGetRelid(collection));
     const std::span<Definition> definitions = pg::allocate_array<Definition>(list_length(triggers));
     size_t count = 0;
     for (int i = 0; i < list_length(triggers); ++i)
@@ -143,6 +86,17 @@ Views derive_definitions(Relation collection) {
 }
 
 pg::RelationCache<Views> definitions_cache(derive_definitions, true);
+
+bool has_any_definition() {
+    CatCList *functions = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum("materializes"));
+    bool found = false;
+    for (int i = 0; i < functions->n_members; ++i) {
+        const Oid function = reinterpret_cast<Form_pg_proc>(GETSTRUCT(&functions->members[i]->tuple))->oid;
+        found |= triggers_naming(ProcedureRelationId, function) != NIL;
+    }
+    ReleaseSysCacheList(functions);
+    return found;
+}
 
 Datum refuse_write(FunctionCallInfo fcinfo) {
     require_trigger_call(fcinfo);
@@ -213,8 +167,12 @@ std::optional<Definition> definition_of(Relation table, const char *trigger_name
 }
 
 List *materialized_views_using(Oid catalog, Oid object) {
+    // The search reads the text of all functions, which other databases are spared.
+    const List *triggers = has_any_definition() ? triggers_using(catalog, object) : NIL;
     List *tables = NIL;
-    find_users(catalog, object, new_object_addresses(), tables);
+    for (int i = 0; i < list_length(triggers); ++i)
+        if (const std::optional<Definition> definition = definition_in_trigger(list_nth_oid(triggers, i)))
+            tables = list_append_unique_oid(tables, definition->table);
     return tables;
 }
 

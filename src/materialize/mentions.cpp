@@ -1,0 +1,109 @@
+#include "materialize/mentions.hpp"
+
+#include "pg/scratch_context.hpp"
+
+#include <cctype>
+#include <optional>
+
+extern "C" {
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
+#include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
+}
+
+namespace jsonlake::materialize {
+namespace {
+
+struct Identity {
+    const char *name;
+    const char *schema;
+    Oid owner;
+};
+
+// The names of tables and views are too common in text, and an immutable function does not read them.
+bool is_worth_searching(Oid catalog, Oid object) {
+    if (catalog != TypeRelationId)
+        return catalog != RelationRelationId;
+    const Oid relation = get_typ_typrelid(object);
+    return OidIsValid(relation) ? get_rel_relkind(relation) == RELKIND_COMPOSITE_TYPE : !type_is_array(object);
+}
+
+std::optional<Identity> identify(Oid catalog, Oid object) {
+    ScanKeyData key;
+    ScanKeyInit(&key, get_object_attnum_oid(catalog), BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(object));
+    Relation table = table_open(catalog, AccessShareLock);
+    SysScanDesc scan = systable_beginscan(table, get_object_oid_index(catalog), true, SnapshotSelf, 1, &key);
+    std::optional<Identity> identity;
+    if (HeapTuple row = systable_getnext(scan)) {
+        const auto column = [&](AttrNumber number) {
+            bool is_null = false;
+            return heap_getattr(row, number, RelationGetDescr(table), &is_null);
+        };
+        if (const char *schema = get_namespace_name(DatumGetObjectId(column(get_object_attnum_namespace(catalog)))))
+            identity = {pstrdup(NameStr(*DatumGetName(column(get_object_attnum_name(catalog))))), schema,
+                        DatumGetObjectId(column(get_object_attnum_owner(catalog)))};
+    }
+    systable_endscan(scan);
+    table_close(table, AccessShareLock);
+    return identity;
+}
+
+bool is_in_word(char c) {
+    return c == '_' || IS_HIGHBIT_SET(c) || std::isalnum(static_cast<unsigned char>(c)) != 0;
+}
+
+// In any case, and not as a part of a longer word.
+bool has_name(const char *text, const char *name) {
+    const size_t length = strlen(name);
+    for (const char *at = text; (at = strcasestr(at, name)) != nullptr; ++at)
+        if (!(at > text && is_in_word(at[-1]) && is_in_word(at[0])) &&
+            !(is_in_word(at[length - 1]) && is_in_word(at[length])))
+            return true;
+    return false;
+}
+
+// The schema may also be on a search path that a caller has set. But a namesake from any role must not cause a rebuild.
+bool mentions(HeapTuple function, TupleDesc descriptor, const Identity &object) {
+    const auto *form = reinterpret_cast<Form_pg_proc>(GETSTRUCT(function));
+    if (form->prolang == ClanguageId || form->prolang == INTERNALlanguageId)
+        return false;
+    bool is_null = false;
+    const char *body = TextDatumGetCString(heap_getattr(function, Anum_pg_proc_prosrc, descriptor, &is_null));
+    if (!has_name(body, object.name))
+        return false;
+    if (form->proowner == object.owner || has_name(body, object.schema))
+        return true;
+    const Datum settings = heap_getattr(function, Anum_pg_proc_proconfig, descriptor, &is_null);
+    return !is_null && has_name(OidOutputFunctionCall(F_ARRAY_OUT, settings), object.schema);
+}
+
+} // namespace
+
+List *functions_mentioning(Oid catalog, Oid object) {
+    const std::optional<Identity> identity =
+        is_worth_searching(catalog, object) ? identify(catalog, object) : std::nullopt;
+    if (!identity)
+        return NIL;
+    ScanKeyData key;
+    ScanKeyInit(&key, Anum_pg_proc_oid, BTGreaterEqualStrategyNumber, F_OIDGE, ObjectIdGetDatum(FirstNormalObjectId));
+    Relation functions = table_open(ProcedureRelationId, AccessShareLock);
+    SysScanDesc scan = systable_beginscan(functions, ProcedureOidIndexId, true, nullptr, 1, &key);
+    List *found = NIL;
+    while (HeapTuple row = systable_getnext(scan)) {
+        CHECK_FOR_INTERRUPTS();
+        bool is_found = false;
+        pg::in_scratch_context([&] { is_found = mentions(row, RelationGetDescr(functions), *identity); });
+        if (is_found)
+            found = lappend_oid(found, reinterpret_cast<Form_pg_proc>(GETSTRUCT(row))->oid);
+    }
+    systable_endscan(scan);
+    table_close(functions, AccessShareLock);
+    return found;
+}
+
+} // namespace jsonlake::materialize
