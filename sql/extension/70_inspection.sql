@@ -56,14 +56,13 @@ CREATE FUNCTION jsonlake.verify_storage(partition regclass) RETURNS SETOF text
 LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'jsonlake_verify_storage';
 COMMENT ON FUNCTION jsonlake.verify_storage IS 'internal: reads all of a partition and says what is wrong with it';
 
--- Stable, so that all its queries see one snapshot. The settings are those of a refresh.
+CREATE FUNCTION jsonlake.differing_days(name regclass, partition_by text, left_out timestamp[]) RETURNS SETOF date
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'jsonlake_differing_days';
+COMMENT ON FUNCTION jsonlake.differing_days IS 'internal: the days on which a materialized view differs from its view';
+
+-- Stable, so that all its queries see one snapshot.
 CREATE FUNCTION jsonlake.verify(collection regclass) RETURNS TABLE (relation regclass, problem text)
-LANGUAGE plpgsql STABLE STRICT
-SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET DateStyle = 'ISO, MDY' SET IntervalStyle = 'postgres'
-SET extra_float_digits = 1 SET bytea_output = 'hex' SET lc_monetary = 'C' SET lc_numeric = 'C' SET lc_time = 'C'
-SET timezone_abbreviations = 'Default' SET array_nulls = on SET quote_all_identifiers = off SET xmlbinary = 'base64'
-SET xmloption = 'content' SET jsonlake.column_scan = 'on'
-AS $$
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO' AS $$
 DECLARE
     materialized record;
 BEGIN
@@ -86,16 +85,9 @@ BEGIN
         FROM jsonlake.materialized_views m, jsonlake.collection_settings(m.collection) s
         WHERE m.collection = verify.collection AND (m.refresh_mode <> 'on demand' OR m.last_refresh IS NOT NULL)
     LOOP
-        -- Sums of hashes, so that neither side is sorted or kept in memory.
-        RETURN QUERY EXECUTE format(
-            'SELECT $1, format(''the rows of %%s differ from those of view %%s'', day, $2)
-             FROM (SELECT v.%1$I, 1, hashtextextended((v.*)::text, 0) FROM %2$s v
-                   UNION ALL
-                   SELECT m.%1$I, -1, hashtextextended((m.*)::text, 0) FROM %3$s m) both_sides(day, side, hash)
-             WHERE date_trunc($3, day::timestamp) <> ALL ($4)
-             GROUP BY day HAVING sum(side) <> 0 OR sum(side * hash::numeric) <> 0 ORDER BY day',
-            (jsonlake.view_keys(materialized.view)).day_column, materialized.view, materialized.name)
-        USING materialized.name, materialized.view, materialized.partition_by, materialized.left_out;
+        RETURN QUERY
+        SELECT materialized.name, format('the rows of %s differ from those of view %s', day, materialized.view)
+        FROM jsonlake.differing_days(materialized.name, materialized.partition_by, materialized.left_out) day;
     END LOOP;
 END
 $$;

@@ -8,7 +8,7 @@ namespace jsonlake::materialize {
 // The name of something in a query or expression whose value may change even under fix_settings, or null.
 const char *find_changing(Node *expression);
 
-// Until the end of the enclosing pg::run_as. jsonlake.verify has the same list.
+// Until the end of the enclosing pg::run_as.
 void fix_settings();
 
 } // namespace jsonlake::materialize

@@ -1,10 +1,12 @@
 """Materialized views through DDL on the things around them."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import psycopg
 import pytest
 
 from harness import documents
-from harness.documents import insert, problems, value
+from harness.documents import insert, problems, value, wait_until
 
 MODES = ["statement", "commit", "demand"]
 
@@ -17,10 +19,16 @@ CREATE FUNCTION inner_step(n int) RETURNS int LANGUAGE sql IMMUTABLE RETURN coal
 CREATE FUNCTION outer_step(n int) RETURNS int LANGUAGE sql IMMUTABLE RETURN inner_step(n);
 CREATE TYPE head AS (n int);
 CREATE TYPE colour AS ENUM ('red');
-CREATE DOMAIN amount AS numeric;
+CREATE FUNCTION fits(n numeric) RETURNS boolean LANGUAGE sql IMMUTABLE RETURN true;
+CREATE DOMAIN amount AS numeric CHECK (fits(VALUE));
+CREATE DOMAIN small AS int;
+CREATE FUNCTION leaf() RETURNS int LANGUAGE sql IMMUTABLE RETURN 1;
+CREATE FUNCTION branch() RETURNS int LANGUAGE sql AS 'SELECT LEAF()::small';
+CREATE FUNCTION trunk() RETURNS int LANGUAGE plpgsql IMMUTABLE SET search_path = public
+AS 'BEGIN RETURN branch(); EXCEPTION WHEN check_violation THEN RETURN 0; END';
 CREATE VIEW base AS
 SELECT _id, document_date, twice, outer_step(int4(data -> 'missing')), jsonb_populate_record(NULL::head, data),
-       'red'::colour::text || _id AS label, price::numeric
+       'red'::colour::text || _id AS label, price::numeric, trunk()
 FROM docs, jsonlake.json_table(data, '$.lines[*]') AS t(price amount);
 CREATE VIEW top AS TABLE base;
 CREATE SCHEMA first;
@@ -46,6 +54,10 @@ def rows(db, table):
     [
         "CREATE OR REPLACE FUNCTION inner_step(n int) RETURNS int LANGUAGE sql IMMUTABLE RETURN 5",
         "ALTER FUNCTION inner_step STRICT",
+        "CREATE OR REPLACE FUNCTION leaf() RETURNS int LANGUAGE sql IMMUTABLE RETURN 2",
+        "DROP FUNCTION leaf; CREATE FUNCTION leaf() RETURNS int LANGUAGE sql IMMUTABLE RETURN 2",
+        "ALTER DOMAIN small ADD CHECK (VALUE < 0)",
+        "CREATE OR REPLACE FUNCTION fits(n numeric) RETURNS boolean LANGUAGE sql IMMUTABLE RETURN n < 2",
         "ALTER TYPE head ADD ATTRIBUTE day date",
         "ALTER TYPE head RENAME ATTRIBUTE n TO m",
         "ALTER TYPE colour RENAME VALUE 'red' TO 'green'",
@@ -71,8 +83,22 @@ def test_other_ddl_rewrites_nothing(db, views):
     before = value(db, places)
     db.execute("""ALTER TABLE docs ADD note text; ALTER TABLE docs RENAME note TO remark;
                   ALTER VIEW base RENAME label TO tag; ALTER TABLE on_statement RENAME label TO tag;
-                  ALTER FUNCTION inner_step RENAME TO step; ALTER FUNCTION document STRICT""")
+                  ALTER FUNCTION inner_step RENAME TO step; ALTER FUNCTION document STRICT;
+                  CREATE FUNCTION lea() RETURNS int LANGUAGE sql RETURN 3;
+                  CREATE TABLE leaf (); ALTER TABLE leaf ADD n int""")
+    db.execute(f"SET ROLE {ROLE}; CREATE FUNCTION pg_temp.leaf() RETURNS int LANGUAGE sql RETURN 3; RESET ROLE")
     assert value(db, places) == before
+
+
+@pytest.mark.parametrize("drop", ["DROP TABLE on_commit", "DROP VIEW top CASCADE"])
+def test_verify_passes_over_a_view_that_is_dropped_meanwhile(db, views, connect, drop):
+    dropper, verifier = connect(autocommit=False), connect()
+    dropper.execute(drop)
+    with ThreadPoolExecutor() as pool:
+        found = pool.submit(problems, verifier)
+        wait_until(db, f"wait_event_type = 'Lock' FROM pg_stat_activity WHERE pid = {verifier.info.backend_pid}")
+        dropper.commit()
+    assert found.result() == []
 
 
 def test_a_function_must_stay_immutable(db, views):
