@@ -1,6 +1,7 @@
 #include "materialize/protection.hpp"
 
 #include "collection/settings.hpp"
+#include "materialize/change_log.hpp"
 #include "materialize/definition.hpp"
 #include "pg/list.hpp"
 
@@ -92,9 +93,18 @@ void refuse_if_materialized(const RangeVar *name) {
 }
 
 void before_alter_table(const AlterTableStmt *statement) {
-    for (const AlterTableCmd *command : pg::each<AlterTableCmd>(statement->cmds))
-        if (command->subtype == AT_DetachPartition)
-            refuse_partition_change(view_above(find_relation(castNode(PartitionCmd, command->def)->name)));
+    for (const AlterTableCmd *command : pg::each<AlterTableCmd>(statement->cmds)) {
+        if (command->subtype != AT_DetachPartition)
+            continue;
+        const auto *detach = castNode(PartitionCmd, command->def);
+        const Oid partition = find_relation(detach->name);
+        refuse_partition_change(view_above(partition));
+        // The documents would go with its first transaction and their rows with its second, which may never commit.
+        if (detach->concurrent && replacement_of(partition))
+            ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                    errmsg("cannot detach partitions concurrently from a collection that has materialized views"),
+                    errhint("Detach the partition without CONCURRENTLY."));
+    }
 }
 
 void before_drop_table(const DropStmt *statement) {

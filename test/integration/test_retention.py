@@ -106,6 +106,7 @@ def test_a_day_that_is_detached_meanwhile_stays(db, connect, owner, folder, arch
 
 
 def test_a_day_that_is_being_detached_concurrently_stays(db, connect, owner, folder):
+    owner.execute("DROP TABLE stored_lines")
     documents = fill(owner, 1)
     report = connect(autocommit=False)
     report.execute("SELECT count(*) FROM orders")
