@@ -5,7 +5,7 @@
 #include "pg/list.hpp"
 #include "pg/memory.hpp"
 
-#include <memory>
+#include <array>
 
 extern "C" {
 #include "nodes/makefuncs.h"
@@ -20,11 +20,6 @@ namespace {
 
 constexpr std::string_view any_name = ClauseReader::any_name;
 constexpr std::string_view any_string = ClauseReader::any_string;
-
-template <class Spec>
-Spec *make_spec() {
-    return std::construct_at(pg::allocate_array<Spec>(1).data());
-}
 
 const JsonPath *parse_path(const char *text) {
     return DatumGetJsonPathP(DirectFunctionCall1(jsonpath_in, CStringGetDatum(text)));
@@ -290,7 +285,7 @@ public:
     explicit ClauseParser(TupleDesc result) : result_(result), described_(pg::allocate_array<bool>(result->natts)) {}
 
     LevelSpec *parse(const char *text) {
-        auto *root = make_spec<LevelSpec>();
+        auto *root = new (palloc(sizeof(LevelSpec))) LevelSpec{};
         if (text != nullptr) {
             reader_.open(text);
             if (reader_.sees({"columns", "("}))
@@ -325,7 +320,7 @@ private:
     }
 
     void parse_nested(LevelSpec &parent) {
-        auto *level = make_spec<LevelSpec>();
+        auto *level = new (palloc(sizeof(LevelSpec))) LevelSpec{};
         parent.nested = lappend(parent.nested, level);
         reader_.expect("nested");
         reader_.accept({"path"});
@@ -387,7 +382,7 @@ private:
     // A column as it is when the clause says nothing about it.
     ColumnSpec &add_column(LevelSpec &level, int index) {
         const FormData_pg_attribute *attribute = TupleDescAttr(result_, index);
-        auto *column = make_spec<ColumnSpec>();
+        auto *column = new (palloc(sizeof(ColumnSpec))) ColumnSpec{};
         column->name = pstrdup(NameStr(attribute->attname));
         column->attribute = static_cast<AttrNumber>(index + 1);
         column->kind = is_structured(attribute->atttypid) ? ColumnKind::Query : ColumnKind::Value;

@@ -4,11 +4,6 @@
 
 #include <memory>
 
-extern "C" {
-#include "access/parallel.h"
-#include "access/xact.h"
-}
-
 namespace jsonlake::json_table {
 namespace {
 

@@ -7,11 +7,6 @@ namespace {
 
 constexpr Environment no_variables{};
 
-template <class Spec>
-Spec *allocate(const Spec &spec) {
-    return new (palloc(sizeof(Spec))) Spec(spec);
-}
-
 bool read_behavior(const JsonBehavior *clause, Oid type, Behavior &behavior) {
     if (clause == nullptr)
         return true;
@@ -59,7 +54,7 @@ bool read_levels(const TableFunc *call, JsonTablePlan *plan, List *&levels) {
         return read_levels(call, siblings->lplan, levels) && read_levels(call, siblings->rplan, levels);
     }
     const auto *scan = castNode(JsonTablePathScan, plan);
-    LevelSpec *level = allocate(LevelSpec{.path = DatumGetJsonPathP(scan->path->value->constvalue)});
+    auto *level = new (palloc(sizeof(LevelSpec))) LevelSpec{.path = DatumGetJsonPathP(scan->path->value->constvalue)};
     levels = lappend(levels, level);
 
     for (int i = scan->colMin; i >= 0 && i <= scan->colMax; ++i) {
@@ -72,7 +67,7 @@ bool read_levels(const TableFunc *call, JsonTablePlan *plan, List *&levels) {
         if (!column)
             return false;
         column->attribute = static_cast<AttrNumber>(i + 1);
-        level->columns = lappend(level->columns, allocate(*column));
+        level->columns = lappend(level->columns, new (palloc(sizeof(ColumnSpec))) ColumnSpec(*column));
     }
     return !scan->errorOnError && (scan->child == nullptr || read_levels(call, scan->child, level->nested));
 }

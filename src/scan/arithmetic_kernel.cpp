@@ -88,12 +88,6 @@ Kernel *float_kernel(char sign, Kernel *a, Kernel *b) {
                          });
 }
 
-bool to_real(Decimal number, int64 &bits) {
-    const std::optional<double> real = json::to_float<double>(number);
-    bits = std::bit_cast<int64>(real.value_or(0));
-    return real.has_value();
-}
-
 // `change` works on each value as a Decimal.
 template <class Change>
 Kernel *number_kernel(Compiler &compiler, const Call &call, Stage &stage, Fallible fallible, Change change) {
@@ -195,8 +189,11 @@ Kernel *cast_kernel(Compiler &compiler, const Call &call, Stage &stage) {
     case F_FLOAT8_INT4:
     case F_FLOAT8_INT8:
     case F_FLOAT8_NUMERIC:
-        return number_kernel(compiler, call, stage, Fallible::Yes,
-                             [](Decimal &number) { return to_real(number, number.units); });
+        return number_kernel(compiler, call, stage, Fallible::Yes, [](Decimal &number) {
+            const std::optional<double> real = json::to_float<double>(number);
+            number.units = std::bit_cast<int64>(real.value_or(0));
+            return real.has_value();
+        });
     case F_NUMERIC_NUMERIC_INT4: {
         const std::optional<int32> typmod = constant_integer(call, 1);
         return typmod ? number_kernel(compiler, call, stage, Fallible::Yes,

@@ -20,11 +20,6 @@ namespace {
 
 constexpr char notes_mark = 0;
 
-template <class T>
-T *kept(const T &value) {
-    return new (palloc(sizeof(T))) T(value);
-}
-
 double rows_on_page(Relation partition, BlockNumber block) {
     const Buffer buffer = ReadBuffer(partition, block);
     LockBuffer(buffer, BUFFER_LOCK_SHARE);
@@ -81,7 +76,7 @@ Notes *Notes::find(const RelOptInfo *rel) {
 
 Notes &Notes::of(RelOptInfo *rel) {
     if (find(rel) == nullptr)
-        rel->fdw_private = kept(Notes{&notes_mark});
+        rel->fdw_private = new (palloc(sizeof(Notes))) Notes{&notes_mark};
     return *find(rel);
 }
 
@@ -137,14 +132,14 @@ const Table *describe_table(PlannerInfo *root, RelOptInfo *rel) {
         if (is_leaf && !IS_DUMMY_REL(member) && !add_partition(table, root->simple_rte_array[i], member, oids, days))
             return nullptr;
     }
-    return notes->table = kept(table);
+    return notes->table = new (palloc(sizeof(Table))) Table(table);
 }
 
 const Lineage *describe_lineage(PlannerInfo *root, RelOptInfo *rel) {
     if (const Notes *notes = Notes::find(rel); notes != nullptr && notes->lineage != nullptr)
         return notes->lineage;
     if (const Table *table = describe_table(root, rel))
-        return Notes::of(rel).lineage = kept(Lineage{table, {}, table_fingerprint(*table)});
+        return Notes::of(rel).lineage = new (palloc(sizeof(Lineage))) Lineage{table, {}, table_fingerprint(*table)};
 
     const RangeTblEntry *entry = planner_rt_fetch(rel->relid, root);
     Node *call = entry->rtekind == RTE_TABLEFUNC ? pg::as_node(entry->tablefunc)
@@ -167,9 +162,9 @@ const Lineage *describe_lineage(PlannerInfo *root, RelOptInfo *rel) {
                                    : parse_unnesting(parent->functions.back().call)->kind == Unnesting::Kind::Elements;
     if (source->varno != before || !reads_a_place)
         return nullptr;
-    return Notes::of(rel).lineage = kept(
+    return Notes::of(rel).lineage = new (palloc(sizeof(Lineage)))
                Lineage{parent->table, appended(parent->functions, {rel->relid, call, false, entry->funcordinality}),
-                       31 * parent->fingerprint + fingerprint_of(call)});
+                       31 * parent->fingerprint + fingerprint_of(call)};
 }
 
 // A node's text spells out each byte of a constant, which is slow for a COLUMNS clause.
