@@ -1,5 +1,6 @@
 #include "json_table/direct_conversion.hpp"
 
+#include "json_table/rounding.hpp"
 #include "pg/memory.hpp"
 #include "json/iso_time.hpp"
 
@@ -14,10 +15,6 @@ namespace {
 using json::Decimal;
 using json::Item;
 using json::Kind;
-
-bool is_within(int64_t value, int64_t limit) {
-    return value > -limit && value < limit;
-}
 
 bool to_text(const Item &scalar, int32 typmod, Datum &value) {
     std::array<char, json::max_decimal_text_bytes> digits; // NOLINT(cppcoreguidelines-pro-type-member-init)
@@ -36,27 +33,13 @@ bool to_text(const Item &scalar, int32 typmod, Datum &value) {
     return true;
 }
 
-// Gives the number the scale of numeric(precision, scale), if it fits without rounding.
-bool apply_numeric_typmod(Decimal &number, int32 typmod) {
-    const int precision = (typmod - VARHDRSZ) >> 16;
-    const int scale = (typmod - VARHDRSZ) & 0xFFFF; // a negative scale reads as a large one
-    const int added_digits = scale - number.scale;
-    const int free_digits = std::min(precision, json::max_power_of_ten) - added_digits;
-    if (scale > json::max_power_of_ten || added_digits < 0 || free_digits < 0 ||
-        !is_within(number.units, json::powers_of_ten[free_digits]))
-        return false;
-    number = {number.units * json::powers_of_ten[added_digits], scale};
-    return true;
-}
-
 bool to_numeric(const Item &scalar, int32 typmod, Datum &value) {
-    const bool constrained = typmod >= VARHDRSZ;
-    if (scalar.kind == Kind::Numeric && !constrained) {
+    if (scalar.kind == Kind::Numeric && typmod < VARHDRSZ) {
         value = PointerGetDatum(std::memcpy(palloc(scalar.size), scalar.data, scalar.size));
         return true;
     }
     std::optional<Decimal> number = json::as_decimal(scalar);
-    if (!number || (constrained && !apply_numeric_typmod(*number, typmod)))
+    if (!number || !apply_typmod(*number, typmod))
         return false;
     auto *numeric = static_cast<char *>(palloc(json::max_decimal_numeric_bytes));
     json::write_numeric(*number, numeric);

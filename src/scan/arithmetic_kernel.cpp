@@ -1,4 +1,5 @@
 // Arithmetic and casts. Results are exact and have the scale that numeric would give them, or else are unusual.
+#include "json_table/rounding.hpp"
 #include "pg/list.hpp"
 #include "scan/compiler.hpp"
 #include "scan/value_kernel.hpp"
@@ -14,6 +15,8 @@ namespace jsonlake::scan {
 namespace {
 
 using json::Decimal;
+using json_table::apply_typmod;
+using json_table::round_to_scale;
 
 template <class Operation>
 Kernel *integer_operation(Kernel *a, Kernel *b, int64 limit, Operation overflows) {

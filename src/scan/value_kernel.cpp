@@ -1,6 +1,7 @@
 #include "scan/value_kernel.hpp"
 
 #include "json_table/direct_conversion.hpp"
+#include "json_table/rounding.hpp"
 
 namespace jsonlake::scan {
 namespace {
@@ -74,7 +75,7 @@ private:
     }
 
     bool to_numeric(Decimal number, Vector &out, uint32 row) const {
-        if (!apply_typmod(number, reading_.typmod))
+        if (!json_table::apply_typmod(number, reading_.typmod))
             return false;
         out.set(row, number);
         return true;
@@ -254,28 +255,6 @@ Kernel *parse_kernel(Kernel *text, Oid type) {
     return unary_kernel(form_of(type), Fallible::Yes, text, [converter](const Vector &in, uint32 row, Vector &out) {
         return converter->convert(Item::of(Kind::String, in.text(row)), out, row);
     });
-}
-
-bool round_to_scale(Decimal &number, int scale) {
-    const int added_digits = scale - number.scale;
-    if (scale < 0 || scale > Decimal::max_scale || std::abs(added_digits) > json::max_power_of_ten)
-        return false;
-    number.scale = scale;
-    if (added_digits >= 0)
-        return !__builtin_mul_overflow(number.units, json::powers_of_ten[added_digits], &number.units);
-    const int64 divisor = json::powers_of_ten[-added_digits];
-    number.units = number.units / divisor + 2 * (number.units % divisor) / divisor;
-    return true;
-}
-
-bool apply_typmod(Decimal &number, int32 typmod) {
-    if (typmod < VARHDRSZ)
-        return true;
-    const int precision = (typmod - VARHDRSZ) >> 16;
-    // A negative scale reads as a large one, which is refused.
-    return round_to_scale(number, (typmod - VARHDRSZ) & 0xFFFF) &&
-           (precision > json::max_power_of_ten ||
-            (number.units < json::powers_of_ten[precision] && number.units > -json::powers_of_ten[precision]));
 }
 
 } // namespace jsonlake::scan

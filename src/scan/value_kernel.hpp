@@ -36,10 +36,4 @@ Kernel *contains_kernel(Locator &place, const json::JsonbView &pattern);
 // IS NOT NULL of the place's jsonb.
 Kernel *has_value_kernel(Locator &place);
 
-// Gives a number the scale of numeric(precision, scale), or returns false if it does not fit.
-bool apply_typmod(json::Decimal &number, int32 typmod);
-
-// Rounds half away from zero, as numeric does.
-bool round_to_scale(json::Decimal &number, int scale);
-
 } // namespace jsonlake::scan
