@@ -2,6 +2,8 @@
 
 #include "pg/jsonb_datum.hpp"
 
+#include <algorithm>
+
 namespace jsonlake::json_table {
 namespace {
 
@@ -49,6 +51,16 @@ bool Column::can_raise() const {
         return spec_.type != INT4OID && spec_.type != INT8OID && spec_.type != NUMERICOID;
     return simple_path() == nullptr || conversion_.runs_foreign_code() || spec_.on_empty.raises ||
            spec_.on_error.raises || needs_conversion(spec_.on_empty) || needs_conversion(spec_.on_error);
+}
+
+bool Column::is_null_without_item() const {
+    const auto is_null = [](const Behavior &behavior) { return !behavior.raises && behavior.value == nullptr; };
+    const auto suits = [&](const json::Step &step) {
+        const bool may_fail = step.mode == json::Step::Mode::Strict;
+        const bool may_repeat = step.selector == json::Step::Selector::AllElements;
+        return (!may_fail && !may_repeat) || is_null(spec_.on_error);
+    };
+    return is_null(spec_.on_empty) && std::ranges::all_of(*simple_path(), suits);
 }
 
 NullableDatum Column::from_ordinal(int64 ordinal) {

@@ -35,7 +35,8 @@ public:
     // False if no document can make it raise an error, so that it may be evaluated for rows that a query never sees.
     bool can_raise() const;
 
-    bool is_null_on_empty() const { return !spec_.on_empty.raises && spec_.on_empty.value == nullptr; }
+    // For a simple path: whether the value is NULL where that fails, selects nothing, or selects several by a [*].
+    bool is_null_without_item() const;
 
     // The value when a strict path failed, unless that is an error.
     NullableDatum on_failure() { return or_on_error(std::nullopt); }

@@ -120,7 +120,7 @@ Kernel *column_kernel(Locator &place, json_table::Column &column) {
     if (column.kind() != ColumnKind::Value || column.simple_path() == nullptr)
         return nullptr;
     return value_kernel(place.descend(*column.simple_path()), {Reading::Rule::Column, column.type(), column.typmod(),
-                                                               column.can_raise(), column.is_null_on_empty()});
+                                                               column.can_raise(), column.is_null_without_item()});
 }
 
 // A leaf whose value is NULL where the place has none.

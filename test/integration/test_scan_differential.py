@@ -5,6 +5,7 @@ from collections import Counter
 import psycopg
 import pytest
 
+from json_paths import insert
 from random_queries import WORDS, Documents, Queries
 
 PARALLEL = {"parallel_setup_cost": 0, "parallel_tuple_cost": 0, "min_parallel_table_scan_size": 0}
@@ -364,3 +365,15 @@ def test_no_function_sees_a_row_that_a_policy_hides(db):
         assert all(uses_scan(db, query) for query in queries)
     finally:
         db.execute("RESET ROLE; DROP OWNED BY scan_reader; DROP ROLE scan_reader")
+
+
+@pytest.mark.parametrize("path", ["strict $.absent", "strict $.rare", "strict $.list[2]", "$.list[*]"])
+@pytest.mark.parametrize(("behavior", "expected"), [("DEFAULT 0", Counter), ("ERROR", str)])
+def test_bounds_do_not_hide_what_a_failed_path_gives(db, path, behavior, expected):
+    insert(db, [{"list": [5, 6]}, {"list": [5, 6], "rare": 7}] * 50)
+    db.execute("SELECT jsonlake.compact('docs')")
+    query = f"""SELECT _id FROM docs, jsonlake.json_table(data, '$', $$a PATH '{path}' {behavior} ON ERROR$$)
+                AS t(a integer) WHERE a = 0"""
+    found = outcome(db, query, {"jsonlake.column_scan": "require"})
+    assert isinstance(found, expected)
+    assert found == outcome(db, query, WAYS["off"])
