@@ -48,6 +48,12 @@ SELECT pg_temp.try($$a PATH '$.c' ERROR ON EMPTY$$);
 SELECT pg_temp.try($$a PATH 'strict $.c' ERROR ON ERROR$$);
 SELECT pg_temp.try($$a PATH '$.c' KEEP QUOTES EMPTY ARRAY ON EMPTY$$);
 SELECT pg_temp.try($$a PATH '$undefined' NULL ON ERROR$$);
+SELECT pg_temp.try($$a ERROR ON MISMATCH$$);
+SELECT pg_temp.try($$a PATH '$.b' ERROR ON MISMATCH$$);
+SELECT pg_temp.try($$a PATH '$.a[*]' ERROR ON MISMATCH$$);
+SELECT pg_temp.try($$a PATH '$.b' ERROR ON MISMATCH (TYPE ERROR)$$);
+SELECT pg_temp.try($$a PATH 'strict $.c' ERROR ON MISMATCH$$);
+SELECT pg_temp.try($$a EXISTS ERROR ON MISMATCH$$);
 
 -- Errors in calls.
 SELECT jsonlake.json_table('1', '$');

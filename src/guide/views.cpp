@@ -63,6 +63,13 @@ const char *column_type(const Path &path) {
     return path.has(Type::Object) || path.has(Type::Array) ? nullptr : "text";
 }
 
+// A later value that does not fit must not read as NULL. Containers that the path has already are in other columns.
+const char *mismatch_clause(const Path &path, std::string_view type) {
+    if (type == "jsonb")
+        return "";
+    return path.has(Type::Object) || path.has(Type::Array) ? " ERROR ON MISMATCH (TYPE ERROR)" : " ERROR ON MISMATCH";
+}
+
 // The text of the views grows with the square of the depth.
 void require_depth_within(const Path &path, int levels) {
     if (levels < 0)
@@ -135,7 +142,8 @@ private:
             if (type == nullptr || repeats_key(*route.path) || (documents > 0 && !is_frequent(documents)))
                 continue;
             chosen.push_back(&route);
-            columns.push_back({{}, type, "PATH " + literal((route.passes_arrays ? "strict " : "") + route.jsonpath)});
+            const std::string path = literal((route.passes_arrays ? "strict " : "") + route.jsonpath);
+            columns.push_back({{}, type, "PATH " + path + mismatch_clause(*route.path, type)});
         }
 
         // A key that is a good name as it stands keeps it, whatever others come to the same.

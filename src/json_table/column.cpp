@@ -27,7 +27,7 @@ Column *Column::make(MemoryContext context, const ColumnSpec &spec, const Enviro
 
     auto *column = pg::make_owned<Column>(context, spec, environment);
     MemoryContext caller_context = MemoryContextSwitchTo(context);
-    column->conversion_.prepare(spec.type, spec.typmod);
+    column->conversion_.prepare(spec.type, spec.typmod, column->refuses_mismatch());
     MemoryContextSwitchTo(caller_context);
     return column;
 }
@@ -46,7 +46,7 @@ Column::Column(const ColumnSpec &spec, const Environment &environment)
         path_.emplace(spec.path, environment);
 }
 
-bool Column::can_raise() const {
+bool Column::can_raise_unread() const {
     if (spec_.kind == ColumnKind::Ordinality)
         return spec_.type != INT4OID && spec_.type != INT8OID && spec_.type != NUMERICOID;
     return simple_path() == nullptr || conversion_.runs_foreign_code() || spec_.on_empty.raises ||
@@ -58,6 +58,8 @@ bool Column::is_null_without_item() const {
     const auto suits = [&](const json::Step &step) {
         const bool may_fail = step.mode == json::Step::Mode::Strict;
         const bool may_repeat = step.selector == json::Step::Selector::AllElements;
+        if (may_repeat && spec_.mismatch == Mismatch::OfAny)
+            return false;
         return (!may_fail && !may_repeat) || is_null(spec_.on_error);
     };
     return is_null(spec_.on_empty) && std::ranges::all_of(*simple_path(), suits);
@@ -70,8 +72,9 @@ NullableDatum Column::from_ordinal(int64 ordinal) {
 NullableDatum Column::from_unusual_scalar(const json::Item &scalar) {
     if (spec_.kind == ColumnKind::Value) {
         const bool is_truth = scalar.kind == json::Kind::True || scalar.kind == json::Kind::False;
-        return or_on_error(is_truth && spec_.truth_as_word ? convert_truth(scalar.kind == json::Kind::True)
-                                                           : conversion_.from_scalar(scalar, on_bad_data_));
+        return or_mismatch(is_truth && spec_.truth_as_word ? convert_truth(scalar.kind == json::Kind::True)
+                                                           : conversion_.from_scalar(scalar, on_bad_data_),
+                           scalar);
     }
     if (spec_.kind == ColumnKind::Exists)
         return or_on_error(convert_truth(true));
@@ -95,7 +98,7 @@ NullableDatum Column::from_items(std::span<const JsonbView> items) {
     if (json::is_container(item.kind()))
         return on_container();
     if (path_ && path_->selects_datetimes())
-        return or_on_error(conversion_.from_datetime(item.item(), on_bad_data_));
+        return or_mismatch(conversion_.from_datetime(item.item(), on_bad_data_), item.item());
     return from_scalar(item.item());
 }
 
@@ -140,6 +143,21 @@ NullableDatum Column::or_on_error(Converted value) {
     return value ? *value : substitute(spec_.on_error, "ON ERROR");
 }
 
+NullableDatum Column::or_mismatch(Converted value, const json::Item &scalar) {
+    if (!value && refuses_mismatch())
+        raise_mismatch(
+            psprintf("The value is %s.", DatumGetCString(DirectFunctionCall1(jsonb_out, pg::jsonb_datum(scalar)))));
+    return or_on_error(value);
+}
+
+void Column::raise_mismatch(const char *detail) const {
+    ereport(
+        ERROR, errcode(ERRCODE_SQL_JSON_ITEM_CANNOT_BE_CAST_TO_TARGET_TYPE),
+        errmsg("JSON value%s does not fit type %s", of_column(), format_type_with_typemod(spec_.type, spec_.typmod)),
+        errdetail_internal("%s", detail), errhint("Give the column another type, or remove its ERROR ON MISMATCH."));
+    pg_unreachable();
+}
+
 NullableDatum Column::on_empty() {
     if (spec_.on_empty.raises)
         ereport(ERROR, errcode(ERRCODE_NO_SQL_JSON_ITEM), errmsg("JSON path%s selects no item", of_column()));
@@ -147,6 +165,8 @@ NullableDatum Column::on_empty() {
 }
 
 NullableDatum Column::on_many_items() {
+    if (spec_.mismatch == Mismatch::OfAny)
+        raise_mismatch("The path selects more than one item.");
     if (spec_.on_error.raises)
         ereport(ERROR, errcode(ERRCODE_MORE_THAN_ONE_SQL_JSON_ITEM),
                 errmsg("JSON path%s selects more than one item", of_column()),
@@ -155,6 +175,8 @@ NullableDatum Column::on_many_items() {
 }
 
 NullableDatum Column::on_container() {
+    if (spec_.mismatch == Mismatch::OfAny)
+        raise_mismatch("The value is an array or object.");
     if (spec_.on_error.raises)
         ereport(ERROR, errcode(ERRCODE_SQL_JSON_SCALAR_REQUIRED),
                 errmsg("JSON path%s selects an array or object", of_column()),

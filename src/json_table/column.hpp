@@ -33,7 +33,11 @@ public:
     const json::Path *simple_path() const { return path_ && path_->steps() ? &*path_->steps() : nullptr; }
 
     // False if no document can make it raise an error, so that it may be evaluated for rows that a query never sees.
-    bool can_raise() const;
+    bool can_raise() const { return refuses_mismatch() || can_raise_unread(); }
+
+    // The same, apart from a mismatch, which need not be noticed in a column that the query does not read.
+    bool can_raise_unread() const;
+    bool refuses_mismatch() const { return spec_.mismatch != Mismatch::Ignored; }
 
     // For a simple path: whether the value is NULL where that fails, selects nothing, or selects several by a [*].
     bool is_null_without_item() const;
@@ -65,6 +69,8 @@ private:
     Converted convert_truth(bool truth);
     Converted convert_json(const json::JsonbView &value);
     NullableDatum or_on_error(Converted value);
+    NullableDatum or_mismatch(Converted value, const json::Item &scalar);
+    [[noreturn]] void raise_mismatch(const char *detail) const;
     NullableDatum on_empty();
     NullableDatum on_many_items();
     NullableDatum on_container();

@@ -106,6 +106,9 @@ public:
             column_.kind = ColumnKind::Query;
         if (column_.kind == ColumnKind::Exists && on_error_.word == Word::Absent)
             on_error_ = {.word = Word::Truth, .value = makeBoolConst(false, false)};
+        reader_.blame(mismatch_location_);
+        if (column_.mismatch != Mismatch::Ignored && column_.kind != ColumnKind::Value)
+            ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR), errmsg("ON MISMATCH can be used only with a scalar column"));
         check_allowed(on_empty_, "ON EMPTY");
         check_allowed(on_error_, "ON ERROR");
         column_.on_empty = resolve(on_empty_);
@@ -167,6 +170,8 @@ private:
             parse_wrapper();
         } else if (takes_json && !has_quotes_ && sees_quotes(reader_)) {
             parse_quotes();
+        } else if (column_.mismatch == Mismatch::Ignored && reader_.sees({"error", "on", "mismatch"})) {
+            parse_mismatch();
         } else if (sees_behavior(reader_)) {
             parse_behavior();
         } else {
@@ -212,6 +217,13 @@ private:
         column_.omit_quotes = reader_.sees({"omit"});
         reader_.accept({any_name, "quotes"});
         reader_.accept({"on", "scalar", "string"});
+    }
+
+    void parse_mismatch() {
+        mismatch_location_ = reader_.location();
+        reader_.accept({"error", "on", "mismatch"});
+        column_.mismatch = reader_.accept({"(", "type", "error", ")"}) ? Mismatch::OfScalars : Mismatch::OfAny;
+        column_.truth_as_word = TypeCategory(column_.type) == TYPCATEGORY_STRING;
     }
 
     void parse_behavior() {
@@ -278,6 +290,7 @@ private:
     bool has_quotes_ = false;
     WrittenBehavior on_empty_;
     WrittenBehavior on_error_;
+    int mismatch_location_ = 0;
 };
 
 class ClauseParser {

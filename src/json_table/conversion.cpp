@@ -52,11 +52,12 @@ char *session_text(std::string_view iso_text) {
 
 } // namespace
 
-void Conversion::prepare(Oid type, int32 typmod) {
+void Conversion::prepare(Oid type, int32 typmod, bool is_exact) {
+    is_exact_ = is_exact;
     typmod_ = typmod;
     base_type_ = getBaseTypeAndTypmod(type, &typmod_);
     is_json_ = type == JSONOID || type == JSONBOID;
-    direct_ = direct_conversion(base_type_);
+    direct_ = direct_conversion(base_type_, is_exact);
     input_.prepare(base_type_, typmod_);
     if (type_is_array(base_type_) || type_is_rowtype(base_type_))
         populator_ = Populator::make(base_type_, typmod_);
@@ -69,6 +70,8 @@ Converted Conversion::from_scalar(const Item &scalar, OnBadData on_bad_data) {
         return constrain(sql_null, on_bad_data);
     if (Datum value = 0; direct_(scalar, typmod_, value))
         return constrain(NullableDatum{value, false}, on_bad_data);
+    if (is_exact_ && !is_of_type(scalar, base_type_))
+        return std::nullopt;
     if (is_json_)
         return from_json(pg::jsonb_view(pg::jsonb_datum(scalar)), on_bad_data);
     // JSON_VALUE spells booleans as SQL does, except for a domain with constraints. So too dates and times.

@@ -13,8 +13,8 @@ using Converted = std::optional<NullableDatum>;
 
 class Conversion {
 public:
-    // Its state lives in the current memory context.
-    void prepare(Oid type, int32 typmod);
+    // Its state lives in the current memory context. If `is_exact`, from_scalar rejects what is not is_of_type().
+    void prepare(Oid type, int32 typmod, bool is_exact);
 
     // Whether values may raise errors even with OnBadData::Return: the type runs code that is not core's.
     bool runs_foreign_code() const { return domain_ != nullptr || input_.recovery() != pg::Recovery::Unwind; }
@@ -43,6 +43,7 @@ private:
     Oid base_type_ = InvalidOid;
     int32 typmod_ = -1;
     bool is_json_ = false; // json or jsonb itself, not a domain over it
+    bool is_exact_ = false;
     DirectConversion direct_ = nullptr;
     pg::SoftInput input_;
     Populator *populator_ = nullptr;    // for arrays and composites

@@ -2,7 +2,6 @@
 
 #include "json_table/rounding.hpp"
 #include "pg/memory.hpp"
-#include "json/iso_time.hpp"
 
 extern "C" {
 #include "utils/date.h"
@@ -84,12 +83,12 @@ bool to_date(const Item &scalar, int32 /*typmod*/, Datum &value) {
 }
 
 // Type timestamp ignores a zone; timestamptz needs one, since the session's is left to the input function.
-template <Oid Type>
+template <Oid Type, bool IsExact = false>
 bool to_timestamp(const Item &scalar, int32 typmod, Datum &value) {
     constexpr bool zoned = Type == TIMESTAMPTZOID;
     const std::optional<json::IsoTime> time = sql_time(scalar);
     if (!time || time->fraction_digits > (typmod < 0 ? MAX_TIMESTAMP_PRECISION : typmod) ||
-        (zoned && !time->offset_seconds))
+        ((zoned || IsExact) && time->offset_seconds.has_value() != zoned))
         return false;
     const int seconds = time->second_of_day - (zoned ? time->offset_seconds.value_or(0) : 0);
     value = TimestampGetDatum(time->day * USECS_PER_DAY + seconds * USECS_PER_SEC + time->microseconds);
@@ -102,7 +101,7 @@ bool decline(const Item & /*scalar*/, int32 /*typmod*/, Datum & /*value*/) {
 
 } // namespace
 
-DirectConversion direct_conversion(Oid type) {
+DirectConversion direct_conversion(Oid type, bool is_exact) {
     switch (type) {
     case TEXTOID:
     case VARCHAROID:
@@ -124,12 +123,25 @@ DirectConversion direct_conversion(Oid type) {
     case DATEOID:
         return to_date;
     case TIMESTAMPOID:
-        return to_timestamp<TIMESTAMPOID>;
+        return is_exact ? to_timestamp<TIMESTAMPOID, true> : to_timestamp<TIMESTAMPOID>;
     case TIMESTAMPTZOID:
         return to_timestamp<TIMESTAMPTZOID>;
     default:
         return decline;
     }
+}
+
+bool is_time_type_for(json::StringForm form, Oid type) {
+    using json::StringForm;
+    return (type == DATEOID && form == StringForm::Date) ||
+           (type == TIMESTAMPOID && (form == StringForm::Date || form == StringForm::Timestamp)) ||
+           (type == TIMESTAMPTZOID && form == StringForm::ZonedTimestamp);
+}
+
+bool is_of_type(const Item &scalar, Oid type) {
+    if (type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID)
+        return scalar.kind == Kind::String && is_time_type_for(json::form_of(scalar.bytes()), type);
+    return type != BOOLOID || scalar.kind == Kind::True || scalar.kind == Kind::False;
 }
 
 } // namespace jsonlake::json_table

@@ -3,6 +3,7 @@
 
 #include "pg/postgres.hpp"
 
+#include "json/iso_time.hpp"
 #include "json/item.hpp"
 
 namespace jsonlake::json_table {
@@ -11,6 +12,13 @@ namespace jsonlake::json_table {
 // scalar, valid or not, to that function.
 using DirectConversion = bool (*)(const json::Item &scalar, int32 typmod, Datum &value);
 
-DirectConversion direct_conversion(Oid type);
+// If `is_exact`, it also leaves alone the scalars that are not is_of_type().
+DirectConversion direct_conversion(Oid type, bool is_exact);
+
+// Whether `type` is a date or timestamp that takes all strings of this form, and neither drops nor assumes a part.
+bool is_time_type_for(json::StringForm form, Oid type);
+
+// False for what the input functions of booleans, dates and timestamps would accept only by changing it.
+bool is_of_type(const json::Item &scalar, Oid type);
 
 } // namespace jsonlake::json_table

@@ -14,6 +14,10 @@ enum class ColumnKind : uint8_t { Ordinality, Value, Query, Exists };
 
 enum class Wrapper : uint8_t { None, Conditional, Unconditional };
 
+// What ERROR ON MISMATCH refuses: scalars that the type does not hold as they are, or also containers and several
+// items.
+enum class Mismatch : uint8_t { Ignored, OfScalars, OfAny };
+
 // An ON EMPTY or ON ERROR clause.
 struct Behavior {
     bool raises = false;
@@ -34,6 +38,7 @@ struct ColumnSpec {
     bool truth_as_word = false;   // as for Oracle's string types; JSON_TABLE gives "t" and "f"
     Behavior on_empty;
     Behavior on_error;
+    Mismatch mismatch = Mismatch::Ignored;
 };
 
 // The row path or a NESTED PATH.

@@ -91,7 +91,7 @@ public:
         const json::Path *path = column_.simple_path();
         if (path == nullptr || !json::follow(item, *path, [this](const Value &match) { matches_.push_back(match); })) {
             // Only an error's wording depends on where a strict path failed.
-            if (path != nullptr && !column_.can_raise())
+            if (path != nullptr && !column_.can_raise_unread())
                 return column_.on_failure();
             return column_.evaluate(pg::jsonb_view(jsonb_of(item, scratch, members_)));
         }
@@ -119,8 +119,9 @@ private:
 Kernel *column_kernel(Locator &place, json_table::Column &column) {
     if (column.kind() != ColumnKind::Value || column.simple_path() == nullptr)
         return nullptr;
-    return value_kernel(place.descend(*column.simple_path()), {Reading::Rule::Column, column.type(), column.typmod(),
-                                                               column.can_raise(), column.is_null_without_item()});
+    return value_kernel(place.descend(*column.simple_path()),
+                        {Reading::Rule::Column, column.type(), column.typmod(), column.can_raise(),
+                         column.is_null_without_item(), column.refuses_mismatch()});
 }
 
 // A leaf whose value is NULL where the place has none.

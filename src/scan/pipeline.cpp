@@ -63,7 +63,7 @@ void Pipeline::add_table(const Function &function, const Unnesting &unnesting, L
                 const bool is_ordinality = column->kind() == json_table::ColumnKind::Ordinality;
                 compiler_.define(function.range_index, column->attribute(),
                                  {is_ordinality ? ColumnKind::Ordinality : ColumnKind::TableColumn, &branch, column});
-                if (column->can_raise() && !is_sample)
+                if (column->can_raise_unread() && !is_sample)
                     evaluate_for_errors(function.range_index, unnesting.columns, column->attribute());
             }
             for (json_table::Level *nested : level->nested())

@@ -26,7 +26,7 @@ std::optional<Decimal> parse_number(std::string_view text) {
 class Converter {
 public:
     explicit Converter(const Reading &reading)
-        : reading_(reading), direct_(json_table::direct_conversion(reading.type)),
+        : reading_(reading), direct_(json_table::direct_conversion(reading.type, reading.is_exact)),
           takes_numbers_(reading.type == NUMERICOID || reading.type == FLOAT8OID || max_integer(reading.type) != 0),
           max_length_(reading.type == VARCHAROID && reading.typmod >= VARHDRSZ ? reading.typmod - VARHDRSZ
                                                                                : UINT32_MAX) {}
@@ -93,7 +93,7 @@ public:
     ValueKernel(Locator &locator, const Reading &reading)
         : Kernel(locator.stage(), form_of(reading.type)), locator_(locator), reading_(reading), converter_(reading) {}
 
-    bool is_free_of_errors() override { return !reading_.may_raise || stored_values().has_value(); }
+    bool is_free_of_errors() override { return !reading_.may_raise || stored_values().has_value() || converts_all(); }
 
     std::optional<StoredValues> stored_values() override {
         const auto [node, is_exact] = locator_.binding();
@@ -112,6 +112,17 @@ public:
     }
 
 private:
+    // For booleans and times, which the segment's bounds do not describe.
+    bool converts_all() {
+        const auto [node, is_exact] = locator_.binding();
+        if (!is_exact || node == nullptr || !reading_.missing_is_null || reading_.rule == Rule::Cast)
+            return false;
+        if (reading_.type == BOOLOID)
+            return node->has_only({Tag::Null, Tag::False, Tag::True});
+        return node->strings() != nullptr && node->has_only({Tag::Null, Tag::String}) &&
+               json_table::is_time_type_for(node->strings()->form(), reading_.type);
+    }
+
     bool takes_as_they_are(const segment::DecimalColumn &numbers) const {
         if (reading_.type == NUMERICOID)
             return reading_.typmod < 0;

@@ -20,6 +20,7 @@ struct Reading {
     int32 typmod = -1;
     bool may_raise = true;       // for a value that does not convert
     bool missing_is_null = true; // or else it is an error or has a default
+    bool is_exact = false;       // as for json_table::direct_conversion
 };
 
 // Null for a type that has no vector form.

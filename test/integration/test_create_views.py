@@ -149,6 +149,58 @@ def test_views_show_only_the_days_that_their_types_fit(db, days, expected):
     assert column(db, "SELECT count(*) FROM v") == column(db, "SELECT count(*) FROM v_a") == [len(expected)]
 
 
+MISFITS = [
+    ([1], 2.5),
+    ([1.5], "n/a"),
+    ([1, {}], 2.5),
+    ([True], 1),
+    (["x"], {"b": 1}),
+    ([None], [1]),
+    (["2024-01-02"], "2024-01-02T03:04:05"),
+    (["2024-01-02"], "today"),
+    (["2024-01-02T03:04:05"], "2024-01-02T03:04:05+02:00"),
+    (["2024-01-02T03:04:05Z"], "2024-01-02T03:04:05"),
+]
+
+
+@pytest.mark.parametrize("compact", [False, True])
+def test_later_values_that_do_not_fit_are_errors(db, compact):
+    insert(db, [{"n": 1, **{f"c{n}": values[row] for n, (values, _) in enumerate(MISFITS)}} for row in (0, -1)])
+    create_views(db)
+    insert(db, [{"n": 2, **{f"c{n}": later for n, (_, later) in enumerate(MISFITS)}}], day="2024-01-02")
+    if compact:
+        db.execute("SELECT jsonlake.compact('docs')")
+    for scan in ["off", "require"]:
+        db.execute(f"SET jsonlake.column_scan = {scan}")
+        for n in range(len(MISFITS)):
+            db.execute(f"SELECT c{n} FROM v WHERE document_date = '2024-01-01'")
+            for query in [f"SELECT count(c{n}) FROM v", f"SELECT 1 FROM v WHERE c{n} IS NOT NULL"]:
+                with pytest.raises(psycopg.DataError, match=f'column "c{n if scan == "require" else 0}" does not fit'):
+                    db.execute(query)
+    assert column(db, "SELECT sum(n) FROM v") == [4]
+
+
+def test_stored_view_refuses_a_value_that_does_not_fit(db):
+    insert(db, [{"a": [{"n": 1, "s": "x"}]}])
+    create_views(db, ", materialize => true")
+    insert(db, [{"a": [{"n": None, "s": True}, {}]}])
+    with pytest.raises(psycopg.DataError, match='column "n" does not fit type bigint'):
+        insert(db, [{"a": [{"n": 1.5}]}])
+    rows = db.execute("SELECT n, s FROM v_a_stored ORDER BY 1, 2").fetchall()
+    assert rows == [(1, "x"), (None, "true"), (None, None)]
+
+
+def test_scan_reads_only_what_a_query_needs_of_a_view(db):
+    for n in (1, 2):
+        insert(db, [{"n": n, "on_day": "2024-01-02", "paid": True, "other": 1}], day=f"2024-01-0{n}")
+    db.execute("SELECT jsonlake.compact('docs'); SET jsonlake.column_scan = require")
+    create_views(db)
+    plan = "\n".join(column(db, "EXPLAIN ANALYZE SELECT n FROM v WHERE paid AND on_day > '2024-01-01' AND n = 2"))
+    assert "Paths: $.n, $.on_day, $.paid\n" in plan
+    assert "Segments Skipped: 1" in plan
+    assert "Row by Row" not in plan
+
+
 def test_names(db):
     long = "é" * 40
     keys = ["a_b", "aB", "a b", "a_b_2", "HTTPServerURLs", "user", "xmin", "1st", "", "$$", "it's\\", "document_date"]
