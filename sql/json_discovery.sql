@@ -29,6 +29,10 @@ SELECT view FROM jsonlake.create_views('orders', 'sale');
 SELECT view FROM jsonlake.create_views('orders', 'other', min_frequency => 50);
 SELECT view FROM jsonlake.create_views('orders', 'other', max_columns => 0);
 SELECT view FROM jsonlake.create_views('orders', NULL);
+SELECT view FROM jsonlake.create_views('orders', 'other', maps => '{$.lables.*}');
+SELECT view FROM jsonlake.create_views('orders', 'other', maps => '{$.labels}');
+SELECT view FROM jsonlake.create_views('orders', 'other', maps => '{$.lines.*}');
+SELECT view FROM jsonlake.create_views('orders', 'other', maps => '{$.labels.*,$.labels.owner}');
 SELECT * FROM jsonlake.data_guide('pg_class');
 
 SET client_min_messages = warning;

@@ -75,9 +75,9 @@ void put_tree(FunctionCallInfo fcinfo, const Path &path, bool has_days) {
 }
 
 // From the arguments maps and detect_maps.
-MapOptions map_options(FunctionCallInfo fcinfo, int first) {
+MapOptions map_options(FunctionCallInfo fcinfo, int first, bool must_match) {
     return {PG_ARGISNULL(first) ? nullptr : PG_GETARG_ARRAYTYPE_P(first),
-            PG_ARGISNULL(first + 1) || PG_GETARG_BOOL(first + 1)};
+            PG_ARGISNULL(first + 1) || PG_GETARG_BOOL(first + 1), must_match};
 }
 
 // From the arguments first_day and last_day, which follow the collection.
@@ -97,7 +97,7 @@ Datum path_statistics(FunctionCallInfo fcinfo) {
         source = get_partition_parent(source, true);
     }
     Relation collection = collection::open_collection(source, AccessShareLock);
-    put_tree(fcinfo, survey_collection(collection, days, map_options(fcinfo, 3)), true);
+    put_tree(fcinfo, survey_collection(collection, days, map_options(fcinfo, 3, false)), true);
     relation_close(collection, NoLock);
     PG_RETURN_VOID();
 }
@@ -105,7 +105,7 @@ Datum path_statistics(FunctionCallInfo fcinfo) {
 Datum document_statistics(FunctionCallInfo fcinfo) {
     InitMaterializedSRF(fcinfo, 0);
     if (!PG_ARGISNULL(0))
-        put_tree(fcinfo, survey_documents(PG_GETARG_ARRAYTYPE_P(0), map_options(fcinfo, 1)), false);
+        put_tree(fcinfo, survey_documents(PG_GETARG_ARRAYTYPE_P(0), map_options(fcinfo, 1, false)), false);
     PG_RETURN_VOID();
 }
 
@@ -116,7 +116,7 @@ Datum view_definitions(FunctionCallInfo fcinfo) {
     InitMaterializedSRF(fcinfo, 0);
     const Oid oid = PG_GETARG_OID(0);
     Relation collection = collection::open_collection(oid, AccessShareLock);
-    const Path &root = survey_collection(collection, day_range(fcinfo), map_options(fcinfo, 3));
+    const Path &root = survey_collection(collection, day_range(fcinfo), map_options(fcinfo, 3, true));
     if (root.values() == 0)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("collection \"%s\" has no documents to make views from", RelationGetRelationName(collection)),

@@ -139,4 +139,18 @@ void PathTree::finish() {
         std::ranges::sort(path.members, {}, &Path::key);
 }
 
+void PathTree::require_maps(Layout named) const {
+    for (const Path &path : paths_) {
+        if (!path.is_map || !path.has(Type::Object))
+            continue;
+        named.erase(path.text + ".*");
+        for (const Path *member : path.members)
+            named.erase(member->text);
+    }
+    if (!named.empty())
+        throw Error(sqlstate::invalid_parameter_value,
+                    fmt::format("path \"{}\" in maps matches no map or key of a map", *named.begin()), {},
+                    "Write the path of an object as jsonlake.data_guide does, and add \".*\".");
+}
+
 } // namespace jsonlake::guide

@@ -68,6 +68,9 @@ public:
     // Throws MapsFound if the documents must be read again. Otherwise puts the members in the order of their keys.
     void finish();
 
+    // Throws unless each of these is the wildcard or a member of a map that the documents have.
+    void require_maps(Layout named) const;
+
 private:
     Path &add_path(std::string text);
     void look_for_maps();

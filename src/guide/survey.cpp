@@ -36,6 +36,8 @@ public:
                 const std::string_view text = pg::varlena_bytes(path);
                 layout_.emplace(text);
             });
+        if (maps.must_match)
+            required_ = layout_;
     }
 
     // `read` adds all documents. It is called again after each finding of maps, and may stop early at one.
@@ -47,6 +49,8 @@ public:
             read();
             attempt([this] { tree_->finish(); });
         } while (has_found_maps_);
+        if (tree_->root().values() > 0)
+            tree_->require_maps(required_);
         return tree_->root();
     }
 
@@ -175,6 +179,7 @@ private:
     }
 
     Layout layout_;
+    Layout required_;
     bool detects_maps_ = false;
     bool has_found_maps_ = false;
     std::optional<PathTree> tree_;

@@ -12,6 +12,7 @@ namespace jsonlake::guide {
 struct MapOptions {
     ArrayType *layout; // of text, or null
     bool detect;
+    bool must_match; // the layout is a user's, and not the paths of other documents
 };
 
 // Of the documents that the current role sees in the active snapshot. Returns the root.
