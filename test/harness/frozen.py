@@ -56,7 +56,7 @@ def thaw(cluster: Cluster, archive: Path) -> psycopg.Connection:
     """`cluster` has no data folder yet."""
     cluster.initdb(checksums=False)
     cluster.start()
-    cluster.create_database(DATABASE).close()
+    cluster.run("psql", "--command", f"CREATE DATABASE {DATABASE}")
     with zipfile.ZipFile(archive) as members:
         run_script(cluster, members.read("dump.sql"))
         for name, file in stop_and_list_files(cluster).items():
