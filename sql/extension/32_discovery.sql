@@ -6,7 +6,7 @@ COMMENT ON TYPE jsonlake.path_statistic IS 'internal: what is known of the value
 
 CREATE FUNCTION jsonlake.path_statistics(
     source regclass, first_day date DEFAULT NULL, last_day date DEFAULT NULL,
-    maps text[] DEFAULT NULL, detect_maps boolean DEFAULT true)
+    maps text[] DEFAULT NULL, detect_maps boolean DEFAULT true, maps_must_match boolean DEFAULT false)
 RETURNS SETOF jsonlake.path_statistic
 LANGUAGE c STABLE ROWS 100 AS 'MODULE_PATHNAME', 'jsonlake_path_statistics';
 COMMENT ON FUNCTION jsonlake.path_statistics IS 'internal: the paths of a collection or of one of its partitions';
@@ -26,7 +26,7 @@ LANGUAGE sql STABLE ROWS 100 SET search_path = pg_catalog, pg_temp AS $$
     SELECT s.path, s.type, s.sql_type, s.documents, s.documents::double precision / max(s.documents) OVER (),
            s."values", coalesce(s.min::text, s.min_text), coalesce(s.max::text, s.max_text), s.min_length,
            s.max_length, s.first_day, s.last_day
-    FROM jsonlake.path_statistics(collection, first_day, last_day, maps, detect_maps) s
+    FROM jsonlake.path_statistics(collection, first_day, last_day, maps, detect_maps, maps_must_match => true) s
 $$;
 COMMENT ON FUNCTION jsonlake.data_guide IS 'each path of a collection with its types, frequency, range and days';
 

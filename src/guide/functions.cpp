@@ -97,7 +97,8 @@ Datum path_statistics(FunctionCallInfo fcinfo) {
         source = get_partition_parent(source, true);
     }
     Relation collection = collection::open_collection(source, AccessShareLock);
-    put_tree(fcinfo, survey_collection(collection, days, map_options(fcinfo, 3, false)), true);
+    put_tree(fcinfo, survey_collection(collection, days, map_options(fcinfo, 3, !PG_ARGISNULL(5) && PG_GETARG_BOOL(5))),
+             true);
     relation_close(collection, NoLock);
     PG_RETURN_VOID();
 }

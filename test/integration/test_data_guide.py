@@ -173,3 +173,10 @@ def test_given_documents(db):
         ("$.a", "array", 1, 1, None, None),
         ("$.a[*]", "number", 1, 2, Decimal("2.5"), None),
     ]
+
+
+def test_named_map_must_match(db):
+    insert(db, [{"labels": {}}])
+    assert "$.labels" in column(db, "SELECT path FROM jsonlake.data_guide('docs', maps => '{$.labels.*}')")
+    with pytest.raises(psycopg.errors.InvalidParameterValue, match="lables"):
+        db.execute("SELECT jsonlake.data_guide('docs', maps => '{$.lables.*}')")
