@@ -131,7 +131,7 @@ private:
     }
 
     bool takes_as_they_are(const segment::StringColumn &strings) const {
-        return form() == Form::Text && strings.max_length() <= converter_.max_length();
+        return form() == Form::Text && strings.lengths().max <= converter_.max_length();
     }
 
     void read_row(uint32 row) {

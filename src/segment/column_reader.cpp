@@ -66,10 +66,6 @@ Stream::Stream(Input &directory, Storage &storage)
     }
 }
 
-uint64_t Stream::stored_bytes() const {
-    return block_count_ == 0 ? 0 : blocks().back().offset + blocks().back().size - blocks().front().offset;
-}
-
 const Block &Stream::block_of(uint32_t index) const {
     require_intact(index < size(), "a column is too short");
     return *(std::ranges::upper_bound(blocks(), index, {}, &Block::first) - 1);

@@ -64,7 +64,6 @@ public:
     Stream(Input &directory, Storage &storage);
 
     uint32_t size() const { return size_; }
-    uint64_t stored_bytes() const;
     std::span<const Block> blocks() const { return std::span(storage_->blocks).subspan(first_block_, block_count_); }
     const Block &block_of(uint32_t index) const;
     Storage &storage() const { return *storage_; }
@@ -83,7 +82,6 @@ public:
         : stream_(directory, storage), limit_(limit) {}
 
     uint32_t size() const { return stream_.size(); }
-    uint64_t stored_bytes() const { return stream_.stored_bytes(); }
 
     int64_t operator[](uint32_t index) { return from(index).front(); }
 
@@ -113,7 +111,6 @@ public:
     DecimalColumn(Input &directory, Storage &storage);
 
     uint32_t size() const { return stream_.size(); }
-    uint64_t stored_bytes() const { return stream_.stored_bytes(); }
     json::Decimal min() const { return min_; }
     json::Decimal max() const { return max_; }
     uint32_t max_scale() const { return max_scale_; }
@@ -150,7 +147,6 @@ public:
     BytesColumn(Input &directory, Storage &storage) : stream_(directory, storage) {}
 
     uint32_t size() const { return stream_.size(); }
-    uint64_t stored_bytes() const { return stream_.stored_bytes(); }
 
     std::string_view operator[](uint32_t index) {
         if (!block_.holds(index)) [[unlikely]]
@@ -178,18 +174,15 @@ public:
     StringColumn(Input &directory, Storage &storage);
 
     uint32_t size() const { return codes_.size() + entries_.size() - dictionary_size_; }
-    uint64_t stored_bytes() const { return codes_.stored_bytes() + entries_.stored_bytes(); }
     LengthRange lengths() const { return lengths_; }
-    uint32_t max_length() const { return lengths_.max; }
     json::StringForm form() const { return form_; }
-    uint32_t entry_count() const { return entries_.size(); }
 
     // Bytewise bounds, cut to max_bound_bytes.
     std::string_view min() const { return min_; }
     std::string_view max() const { return max_; }
 
     std::string_view operator[](uint32_t index) {
-        return index < codes_.size() ? dictionary()[codes_[index]] : entries_[index - codes_.size() + dictionary_size_];
+        return index < codes_.size() ? entry_of(codes_[index]) : entries_[index - codes_.size() + dictionary_size_];
     }
 
     // Whether every value has a code.
@@ -205,6 +198,13 @@ public:
     bool may_contain(std::string_view value);
 
 private:
+    // A few documents are not worth decoding all of the dictionary.
+    std::string_view entry_of(int64_t code) {
+        constexpr uint32_t entries_per_lookup = 16;
+        if (dictionary_.empty() && ++lookups_ < dictionary_size_ / entries_per_lookup)
+            return entries_[static_cast<uint32_t>(code)];
+        return dictionary()[code];
+    }
     void decode_dictionary();
 
     LengthRange lengths_;
@@ -212,6 +212,7 @@ private:
     std::string_view min_;
     std::string_view max_;
     uint32_t dictionary_size_;
+    uint32_t lookups_ = 0;
     IntegerColumn codes_;
     BytesColumn entries_;
     IntegerColumn bloom_filter_;

@@ -1,9 +1,9 @@
 #include "segment/reader.hpp"
 
 #include "error.hpp"
+#include "segment/integer_codec.hpp"
+#include "segment/member_window.hpp"
 #include "json/tape.hpp"
-
-#include <numeric>
 
 #include <fmt/core.h>
 
@@ -33,6 +33,17 @@ std::unique_ptr<Column> take_column(uint32_t count, Input &directory, Storage &s
     return column;
 }
 
+// For integers that a node keeps in another form.
+template <class Visit>
+void for_each_block(const Stream &stream, const Visit &visit) {
+    std::array<int64_t, max_block_values> values;
+    for (const Block &block : stream.blocks()) {
+        Input in = stream.storage().read(block);
+        decode_integers(in, std::span(values).first(block.count));
+        visit(std::span(values).first(block.count));
+    }
+}
+
 } // namespace
 
 Node::Node(Input &directory, Storage &storage, int depth, std::string_view key)
@@ -54,10 +65,12 @@ Node::Node(Input &directory, Storage &storage, int depth, std::string_view key)
         read_members(directory);
     if (count_of(Tag::Array) > 0)
         array_lengths_ = directory.lengths();
-    lengths_ = take_column<IntegerColumn>(count_of(Tag::Array), directory, storage);
+    lengths_ = take_column<Stream>(count_of(Tag::Array), directory, storage);
     if (lengths_)
         elements_ = std::make_unique<Node>(directory, storage, depth + 1);
 }
+
+Node::~Node() = default;
 
 void Node::read_members(Input &directory) {
     const uint32_t count = directory.count(max_nodes);
@@ -94,12 +107,8 @@ Node *Node::member(std::string_view key) {
 
 std::span<const std::unique_ptr<Node>> Node::members() {
     if (!are_members_open_) {
-        constexpr uint64_t lookups_per_value = 8;
-        const uint64_t objects = count_of(Tag::Object);
-        uint64_t values = 0;
         for (size_t index = 0; index < members_.size(); ++index)
-            values += open_member(index).count_;
-        has_sparse_members_ = members_.size() * objects > lookups_per_value * (values + objects);
+            open_member(index);
         are_members_open_ = true;
     }
     return members_;
@@ -121,12 +130,13 @@ json::JsonbView Node::raw(uint32_t rank) {
 void Node::decode_tags() {
     Buffer<RankedTag> ranked;
     std::array<uint32_t, tag_count> seen{};
-    while (ranked.size() < count_) {
-        for (const int64_t tag : tags_.from(static_cast<uint32_t>(ranked.size()))) {
+    for_each_block(tags_, [&](std::span<const int64_t> tags) {
+        RankedTag *next = ranked.extend(tags.size());
+        for (const int64_t tag : tags) {
             require_intact(static_cast<uint64_t>(tag) < tag_count, "a tag is unknown");
-            ranked.push_back({seen[tag]++, static_cast<Tag>(tag)});
+            *next++ = {seen[tag]++, static_cast<Tag>(tag)};
         }
-    }
+    });
     require_intact(seen == tag_counts_, "tags differ from their counts");
     ranked_tags_ = std::move(ranked);
 }
@@ -135,73 +145,66 @@ void Node::decode_offsets() {
     Buffer<uint32_t> offsets;
     uint32_t end = 0;
     offsets.push_back(end);
-    while (offsets.size() <= lengths_->size()) {
-        for (const int64_t length : lengths_->from(static_cast<uint32_t>(offsets.size() - 1))) {
+    for_each_block(*lengths_, [&](std::span<const int64_t> lengths) {
+        for (const int64_t length : lengths) {
             require_intact(static_cast<uint64_t>(length) <= elements_->count_ - end, "an array is too long");
             offsets.push_back(end += static_cast<uint32_t>(length));
         }
-    }
+    });
     offsets_ = std::move(offsets);
 }
 
-uint32_t Node::parent_rank(uint32_t index) {
-    return is_dense() ? index : static_cast<uint32_t>(parents_[index]);
-}
-
-// A counting sort by object, which keeps the members in order.
-void Node::index_members() {
-    const uint32_t objects = count_of(Tag::Object);
-    const auto for_each_value = [&](const auto &visit) {
-        for (const auto &member : members_) {
-            for (uint32_t index = 0; index < member->count_; ++index) {
-                const uint32_t object = member->parent_rank(index);
-                require_intact(object < objects, "a member belongs to no object");
-                visit(object, MemberValue{member.get(), index});
-            }
-        }
-    };
-    Buffer<uint32_t> starts;
-    starts.assign(objects + 2, 0);
-    for_each_value([&](uint32_t object, MemberValue /*value*/) { ++starts[object + 2]; });
-    std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    member_values_.resize(starts.back());
-    for_each_value([&](uint32_t object, MemberValue value) { member_values_[starts[object + 1]++] = value; });
-    member_starts_ = std::move(starts);
+void Node::decode_parents() {
+    Buffer<uint32_t> ranks;
+    ranks.reserve(count_ + 1);
+    for_each_block(parents_,
+                   [&](std::span<const int64_t> block) { std::ranges::copy(block, ranks.extend(block.size())); });
+    ranks.push_back(absent);
+    uint32_t descents = 0;
+    for (uint32_t index = 0; index < count_; ++index)
+        descents += ranks[index] >= ranks[index + 1];
+    require_intact(descents == 0, "parents are out of order");
+    parent_ranks_ = std::move(ranks);
 }
 
 void Node::list_members(uint32_t object_rank, Buffer<MemberValue> &found) {
-    if (!are_members_open_) [[unlikely]]
-        members();
-    if (has_sparse_members_) {
-        if (member_starts_.empty())
-            index_members();
-        const uint32_t first = member_starts_[object_rank];
-        return found.append(member_values_.data() + first, member_starts_[object_rank + 1] - first);
+    if (members_.size() >= MemberWindow::min_members) {
+        if (!window_)
+            window_ = std::make_unique<MemberWindow>(*this);
+        const std::span<const MemberValue> listed = window_->members_of(object_rank);
+        return found.append(listed.data(), listed.size());
     }
-    for (const auto &member : members_)
+    uint32_t position = 0;
+    for (const auto &member : members()) {
         if (const uint32_t index = member->index_in(object_rank); index != absent)
-            found.push_back({member.get(), index});
+            found.push_back({position, index});
+        ++position;
+    }
+}
+
+// Objects are mostly visited in order, so the answer is at the cursor.
+inline uint32_t Node::first_index_from(uint32_t object_rank) {
+    const uint32_t *const ranks = parent_ranks();
+    const uint32_t index = parent_cursor_;
+    if (ranks[index] < object_rank || (index > 0 && ranks[index - 1] >= object_rank)) [[unlikely]]
+        return static_cast<uint32_t>(std::lower_bound(ranks, ranks + count_, object_rank) - ranks);
+    return index;
 }
 
 uint32_t Node::search_parents(uint32_t object_rank) {
-    if (parent_ranks_.empty()) [[unlikely]] {
-        Buffer<uint32_t> ranks;
-        while (ranks.size() < count_)
-            for (const int64_t rank : parents_.from(static_cast<uint32_t>(ranks.size())))
-                ranks.push_back(static_cast<uint32_t>(rank));
-        ranks.push_back(absent);
-        parent_ranks_ = std::move(ranks);
-    }
-
-    // Objects are mostly visited in order, so the answer is at the cursor.
-    uint32_t index = parent_cursor_;
-    if (parent_ranks_[index] < object_rank || (index > 0 && parent_ranks_[index - 1] >= object_rank)) [[unlikely]] {
-        const uint32_t *const first = parent_ranks_.data();
-        index = static_cast<uint32_t>(std::lower_bound(first, first + count_, object_rank) - first);
-    }
+    const uint32_t index = first_index_from(object_rank);
     const bool found = parent_ranks_[index] == object_rank;
     parent_cursor_ = index + found;
     return found ? index : absent;
+}
+
+std::pair<uint32_t, uint32_t> Node::indexes_in(uint32_t first, uint32_t end) {
+    if (is_dense())
+        return {std::min(first, count_), std::min(end, count_)};
+    const uint32_t from = parent_cursor_ = first_index_from(first);
+    while (parent_ranks_[parent_cursor_] < end)
+        ++parent_cursor_;
+    return {from, parent_cursor_};
 }
 
 Segment::Segment(std::unique_ptr<Source> source) : storage_{std::move(source)} {
@@ -226,7 +229,6 @@ Segment::Segment(std::unique_ptr<Source> source) : storage_{std::move(source)} {
     source_bytes_ = directory.varint();
     compacted_ = directory.byte() != 0;
     root_ = std::make_unique<Node>(directory, storage_, 0);
-    stored_bytes_ = storage_.next_offset;
 }
 
 void Segment::check_blocks() {

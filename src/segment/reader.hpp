@@ -12,11 +12,25 @@ namespace jsonlake::segment {
 
 constexpr uint32_t absent = UINT32_MAX;
 
+class MemberWindow;
+
+// One member of one object.
+struct MemberValue {
+    uint32_t position; // in the node's members()
+    uint32_t index;
+    json::Item scalar = unread();
+
+    // Stands for a value that must be asked of the member's node.
+    static json::Item unread() { return json::Item::of(json::Kind::Object); }
+    bool is_read() const { return scalar.kind != json::Kind::Object; }
+};
+
 // The values at one path, numbered in document order by their index. The values of each tag have a second numbering,
 // their rank, which the columns and the child nodes go by. Not const, since it decodes on demand.
 class Node {
 public:
     Node(Input &directory, Storage &storage, int depth, std::string_view key = {});
+    ~Node();
 
     std::string_view key() const { return key_; }
     uint32_t count() const { return count_; }
@@ -60,12 +74,10 @@ public:
     std::span<const std::unique_ptr<Node>> members();
     Node *remainder() { return remainder_.get(); }
 
-    struct MemberValue {
-        Node *member;
-        uint32_t index;
-    };
+    std::string_view member_key(uint32_t position) const { return member_entries_[position].key; }
 
-    // Appends the members that the object of this rank has in nodes, in jsonb's order of keys.
+    // Appends the members that the object of this rank has in nodes, in jsonb's order of keys. Their scalars last until
+    // the next call.
     void list_members(uint32_t object_rank, Buffer<MemberValue> &found);
 
     // For a member or a remainder: the index of its value in the parent's object of this rank, or `absent`.
@@ -75,8 +87,11 @@ public:
         return search_parents(object_rank);
     }
 
+    // The same for the objects of ranks [first, end), as a range.
+    std::pair<uint32_t, uint32_t> indexes_in(uint32_t first, uint32_t end);
+
     // The reverse. It is not checked against the number of objects.
-    uint32_t parent_rank(uint32_t index);
+    uint32_t parent_rank(uint32_t index) { return is_dense() ? index : parent_ranks()[index]; }
 
     // If so, the parent's first count() objects are the ones that have this member.
     bool is_dense() const { return parents_.size() == 0; }
@@ -102,11 +117,18 @@ private:
             decode_tags();
         return ranked_tags_[index];
     }
+    // Followed by `absent`.
+    const uint32_t *parent_ranks() {
+        if (parent_ranks_.empty()) [[unlikely]]
+            decode_parents();
+        return parent_ranks_.data();
+    }
     void read_members(Input &directory);
     Node &open_member(size_t index);
     void decode_tags();
     void decode_offsets();
-    void index_members();
+    void decode_parents();
+    uint32_t first_index_from(uint32_t object_rank);
     uint32_t search_parents(uint32_t object_rank);
 
     Storage &storage_;
@@ -116,8 +138,8 @@ private:
     std::array<uint32_t, tag_count> tag_counts_;
     uint32_t count_ = 0;
     Tag only_tag_ = Tag::Null;
-    IntegerColumn tags_;
-    IntegerColumn parents_;
+    Stream tags_;
+    Stream parents_;
     std::unique_ptr<DecimalColumn> decimals_;
     std::unique_ptr<BytesColumn> raws_;
     std::unique_ptr<StringColumn> strings_;
@@ -126,18 +148,14 @@ private:
     bool are_members_open_ = false;
     std::unique_ptr<Node> remainder_;
     LengthRange array_lengths_;
-    std::unique_ptr<IntegerColumn> lengths_;
+    std::unique_ptr<Stream> lengths_;
     std::unique_ptr<Node> elements_;
 
     Buffer<RankedTag> ranked_tags_;
     Buffer<uint32_t> offsets_;
     Buffer<uint32_t> parent_ranks_;
     uint32_t parent_cursor_ = 0;
-
-    // Where objects have few of the members, a list for each is cheaper than asking every member.
-    bool has_sparse_members_ = false;
-    Buffer<uint32_t> member_starts_;
-    Buffer<MemberValue> member_values_;
+    std::unique_ptr<MemberWindow> window_;
 };
 
 class Segment {
@@ -157,7 +175,6 @@ public:
 
     bool is_compacted() const { return compacted_; }
     uint64_t source_bytes() const { return source_bytes_; }
-    uint64_t stored_bytes() const { return stored_bytes_; }
     uint64_t bytes_read() const { return storage_.bytes_read; }
 
     // Throws unless every block matches its checksum.
@@ -173,7 +190,6 @@ private:
     Storage storage_;
     Bytes directory_;
     uint64_t source_bytes_;
-    uint64_t stored_bytes_;
     bool compacted_;
     std::unique_ptr<Node> root_;
 };

@@ -1,6 +1,9 @@
 #include "segment/shapes.hpp"
 
 #include "segment/hash.hpp"
+#include "json/vectorize.hpp"
+
+#include <span>
 
 #include "no_postgres.hpp"
 
@@ -23,6 +26,17 @@ void add_paths(const JsonbView &value, uint64_t path_hash, int levels, ShapeClas
         });
 }
 
+// Compiled for processors that count bits in one instruction, too.
+JSONLAKE_VECTORIZED int find_similar(const ShapeClasses::Shape &shape, std::span<const ShapeClasses::Shape> classes) {
+    int number = 0;
+    for (const ShapeClasses::Shape &other : classes) {
+        if (shape == other || 2 * (shape & other).count() >= (shape | other).count())
+            break;
+        ++number;
+    }
+    return number;
+}
+
 } // namespace
 
 int ShapeClasses::classify(const JsonbView &document) {
@@ -30,9 +44,8 @@ int ShapeClasses::classify(const JsonbView &document) {
     Shape shape;
     add_paths(document, 0, levels, shape);
 
-    for (int i = 0; i < count_; ++i)
-        if (shape == classes_[i] || 2 * (shape & classes_[i]).count() >= (shape | classes_[i]).count())
-            return i;
+    if (const int similar = find_similar(shape, std::span(classes_).first(count_)); similar < count_)
+        return similar;
     // The last class takes all the rest.
     if (count_ < std::ssize(classes_))
         classes_[count_++] = shape;

@@ -53,12 +53,12 @@ private:
 
     // Goes through the members from `first` on and those of the remainder together, in the order of their keys.
     template <class OnStored, class OnJsonb>
-    void merge(size_t first, const std::optional<JsonbView> &remainder, const OnStored &on_stored,
+    void merge(const Node &node, size_t first, const std::optional<JsonbView> &remainder, const OnStored &on_stored,
                const OnJsonb &on_jsonb) {
         const size_t end = members_.size();
         if (remainder)
             remainder->for_each_member([&](std::string_view key, const JsonbView &value) {
-                while (first < end && json::key_less(members_[first].member->key(), key))
+                while (first < end && json::key_less(node.member_key(members_[first].position), key))
                     on_stored(members_[first++]);
                 on_jsonb(key, value);
             });
@@ -73,17 +73,22 @@ private:
 
         JsonbWriter object(out_, Kind::Object,
                            static_cast<uint32_t>(members_.size() - first) + (remainder ? remainder->size() : 0));
+        const std::span<const std::unique_ptr<Node>> nodes = node.members();
         merge(
-            first, remainder, [&](Node::MemberValue stored) { object.add_string(stored.member->key()); },
+            node, first, remainder, [&](MemberValue stored) { object.add_string(node.member_key(stored.position)); },
             [&](std::string_view key, const JsonbView & /*value*/) { object.add_string(key); });
         merge(
-            first, remainder, [&](Node::MemberValue stored) { add(object, *stored.member, stored.index); },
+            node, first, remainder,
+            [&](MemberValue stored) {
+                stored.is_read() ? object.add_scalar(stored.scalar)
+                                 : add(object, *nodes[stored.position], stored.index);
+            },
             [&](std::string_view /*key*/, const JsonbView &value) { object.add_copy(value); });
         members_.resize(first);
     }
 
     Bytes &out_;
-    Buffer<Node::MemberValue> members_; // of the objects being written, innermost last
+    Buffer<MemberValue> members_; // of the objects being written, innermost last
 };
 
 } // namespace

@@ -64,7 +64,7 @@ std::string random_value(std::minstd_rand &random, uint64_t shape, int row, int 
     case 10:
         return fmt::format("\"the same words, and then {}\"", random() % 1000);
     case 11:
-        return fmt::format("{{\"{}\":1}}", random() % 64);
+        return fmt::format("{{\"{}\":1}}", random() % 128);
     default:
         return random_value(random, random(), row, depth + 1);
     }
@@ -103,10 +103,13 @@ bool visit(const Value &value, uint32_t &budget) {
                 return false;
     } else if (place != nullptr && place->tag == Tag::Object) {
         (void)value.member("1");
-        Buffer<Node::MemberValue> members;
+        const auto nodes = place->node->members();
+        if (std::ranges::any_of(nodes, [](const auto &member) { return member->count() > max_values; }))
+            return false;
+        Buffer<MemberValue> members;
         place->node->list_members(place->rank, members);
-        for (const auto &[member, index] : members)
-            if (member->count() > max_values || !visit(Value(*member, index), budget))
+        for (const MemberValue &member : members)
+            if (!visit(Value(*nodes[member.position], member.index), budget))
                 return false;
     } else if (place != nullptr && place->tag == Tag::String) {
         place->node->strings()->may_contain(value.item().bytes());

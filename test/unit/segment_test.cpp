@@ -189,6 +189,27 @@ TEST(Segment, DocumentsReadBack) {
     }
 }
 
+TEST(Segment, ObjectsOfManyMembersReadBackInAnyOrder) {
+    std::mt19937_64 random(6);
+    for (const auto &[keys, members] : {std::pair(70, 300), std::pair(500, 12)}) {
+        const Texts documents = generated(max_block_values + 500, [&, keys = keys, members = members](size_t row) {
+            std::string text = fmt::format(R"({{"long":"{:40}","short":"{:x}")", row, random());
+            for (int left = members; left > 0; --left)
+                text += fmt::format(R"(,"k{}":{})", random() % keys, random_value(random, 1));
+            return text + "}";
+        });
+        const std::string stored = shredded(documents);
+        for (const size_t step : {size_t{1}, size_t{3}, size_t{7919}, documents.size() - 1}) {
+            Segment segment = open_segment(stored);
+            for (size_t i = 0; i < (step == 1 ? documents.size() : 300); ++i) {
+                const size_t row = i * step % documents.size();
+                segment.trim(0);
+                ASSERT_EQ(jsonb_of(segment, row), json::Parsed(documents[row]).jsonb()) << documents[row];
+            }
+        }
+    }
+}
+
 TEST(Segment, DecimalBoundsCoverAllScalesAndBlocks) {
     Texts numbers(3 * max_block_values, "5.5");
     numbers[1] = "5.49999";
