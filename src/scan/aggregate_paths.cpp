@@ -111,7 +111,7 @@ public:
 
         const double columns = list_length(parts_->exprs);
         const Cost cost =
-            candidate.cost +
+            candidate.cost + whole_documents_cost(candidate) +
             candidate.rows *
                 (kernel_cost(root_, inputs_) +
                  (columns * row_cost + list_length(choice_.distinct_counts) * distinct_value_cost) * cpu_operator_cost);

@@ -125,10 +125,8 @@ void add_row_paths(RelOptInfo *rel, const Candidate &made) {
     const Candidate *candidate = Notes::of(rel).candidate = new (palloc(sizeof made)) Candidate(made);
     const Table &table = *candidate->table;
     const Cost per_row = cpu_tuple_cost / 2 + list_length(candidate->outputs) * cpu_operator_cost;
-    Cost cost = candidate->cost;
-    for (Node *output : pg::each<Node>(candidate->outputs))
-        if (IsA(output, Var) && reads_document(table, output))
-            cost += table.rel->rows * assembly_cost(table) + (column_scan == scan_required ? disable_cost : 0);
+    const Cost documents = whole_documents_cost(*candidate);
+    Cost cost = candidate->cost + documents + (documents > 0 && column_scan == scan_required ? disable_cost : 0);
     cost += rel->rows * per_row;
 
     add_path(rel, make_scan_path(rel, rel->reltarget, {candidate}, cost, rel->rows, 0));
@@ -172,13 +170,20 @@ const char *find_statement_obstacle(PlannerInfo *root, RelOptInfo *rel) {
 } // namespace
 
 int parallel_workers(const Table &table) {
-    return compute_parallel_worker(table.rel, table.heap_pages + table.segment_pages, -1,
+    return compute_parallel_worker(table.rel, table.heap_pages + compression * table.segment_pages, -1,
                                    max_parallel_workers_per_gather);
 }
 
 double parallel_share(int workers) {
     constexpr double leader_time_per_worker = 0.3;
     return workers + (parallel_leader_participation ? std::max(1 - leader_time_per_worker * workers, 0.0) : 0);
+}
+
+Cost whole_documents_cost(const Candidate &candidate) {
+    for (Node *output : pg::each<Node>(candidate.outputs))
+        if (IsA(output, Var) && reads_document(*candidate.table, output))
+            return candidate.table->rel->rows * assembly_cost(*candidate.table);
+    return 0;
 }
 
 Cost kernel_cost(PlannerInfo *root, List *expressions) {

@@ -41,4 +41,7 @@ double parallel_share(int workers);
 // Of computing the expressions for one row with kernels.
 Cost kernel_cost(PlannerInfo *root, List *expressions);
 
+// Of assembling the documents, if the outputs have them.
+Cost whole_documents_cost(const Candidate &candidate);
+
 } // namespace jsonlake::scan
