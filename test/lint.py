@@ -1,5 +1,6 @@
 """Runs every linter, even after one has failed, so that one run shows all there is to fix."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -27,8 +28,9 @@ def passes(command: list[str | Path], names: list[str]) -> bool:
 
 
 def compiles_and_is_tidy() -> bool:
+    os.environ["WERROR"] = "-Werror"
     try:
-        Build(chosen_pg_config(), "WERROR=-Werror").make("--keep-going", "--output-sync", "all", "tidy")
+        Build(chosen_pg_config()).make("--keep-going", "--output-sync", "all", "tidy")
     except subprocess.CalledProcessError:
         return False
     return True

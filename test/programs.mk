@@ -28,12 +28,15 @@ text_fuzzer: test/fuzz/text_fuzzer.o $(call objects_of,src/json/*.cpp src/load/e
 segment_fuzzer: test/fuzz/segment_fuzzer.o $(call objects_of,src/json/*.cpp src/segment/*.cpp)
 	$(LINK_FUZZER) -Wl,--allow-multiple-definition
 
+# The analyzer gets the budget of its shallow mode, a third of the default, which keeps the whole tree within CI's time.
+TIDY_FLAGS = -Wno-error -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=75000
+
 # A stamp follows its object, so only files that were compiled again are checked again.
 .PHONY: tidy
 tidy: $(patsubst %.o,%.tidy,$(OBJS) $(TEST_OBJS))
 
 $(patsubst %.o,%.tidy,$(OBJS) $(TEST_OBJS)): %.tidy: %.o $(top)/.clang-tidy
-	clang-tidy --quiet $(top)/$*.cpp -- $(JSONLAKE_CXXFLAGS) $(SERVER_CXXFLAGS) -Wno-error -fno-caret-diagnostics
+	clang-tidy --quiet $(top)/$*.cpp -- $(JSONLAKE_CXXFLAGS) $(SERVER_CXXFLAGS) $(TIDY_FLAGS)
 	@touch $@
 
 -include $(TEST_OBJS:.o=.d)

@@ -34,7 +34,7 @@ class Build:
         self.variables = [f"PG_CONFIG={pg_config}", *variables]
         self.version = ask_pg_config(pg_config, "version")
         # make does not notice a change of flags or of server, so each gets a folder of its own.
-        identity = repr((self.version, self.variables, os.environ.get("OPTIMIZE")))
+        identity = repr((self.version, self.variables, os.environ.get("OPTIMIZE"), os.environ.get("WERROR")))
         self.folder = BUILD / f"pg{self.version.split()[1]}-{hashlib.sha256(identity.encode()).hexdigest()[:6]}"
 
     def make(self, *arguments: str) -> None:
