@@ -57,13 +57,15 @@ void executor_end(QueryDesc *query) {
     next_executor_end(query);
 }
 
-void check_altered_table(const AlterTableStmt *statement) {
+void after_alter_table(const AlterTableStmt *statement) {
     for (const AlterTableCmd *command : pg::each<AlterTableCmd>(statement->cmds)) {
-        if (command->subtype != AT_ReplicaIdentity)
+        if (command->subtype != AT_ReplicaIdentity && command->subtype != AT_ChangeOwner)
             continue;
         if (Relation table = relation_openrv_extended(statement->relation, AccessShareLock, true)) {
-            if (uses_access_method(table) || settings_of(table) != nullptr)
+            if (command->subtype == AT_ReplicaIdentity && (uses_access_method(table) || settings_of(table) != nullptr))
                 check_replica_identity(table);
+            if (command->subtype == AT_ChangeOwner && settings_of(table) != nullptr)
+                pass_owner_to_partitions(table);
             relation_close(table, NoLock);
         }
     }
@@ -85,7 +87,7 @@ void process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, P
     }
     next_process_utility(plan, text, read_only_tree, context, parameters, environment, receiver, completion);
     if (IsA(statement, AlterTableStmt))
-        check_altered_table(castNode(AlterTableStmt, statement));
+        after_alter_table(castNode(AlterTableStmt, statement));
 }
 
 void on_transaction(XactEvent event, void * /*argument*/) {

@@ -5,6 +5,8 @@
 #include "collection/replanning.hpp"
 #include "pg/catalog.hpp"
 #include "pg/guard.hpp"
+#include "pg/list.hpp"
+#include "pg/scratch_context.hpp"
 #include "pg/sql.hpp"
 #include "pg/worker.hpp"
 
@@ -14,7 +16,9 @@ extern "C" {
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/partition.h"
+#include "catalog/pg_inherits.h"
 #include "commands/defrem.h"
+#include "commands/tablecmds.h"
 #include "commands/tablespace.h"
 #include "partitioning/partbounds.h"
 #include "storage/lmgr.h"
@@ -82,7 +86,7 @@ void revoke_excess_privileges(Oid table, Oid partition) {
 }
 
 // CREATE TABLE ... PARTITION OF would lock readers out.
-void create_and_attach(Relation table, const NewPartition &partition) {
+Oid create_and_attach(Relation table, const NewPartition &partition) {
     const Date first(partition.range.first);
     const char *label = partition.monthly ? psprintf("%04d%02d", first.year, first.month)
                                           : psprintf("%04d%02d%02d", first.year, first.month, first.day);
@@ -92,6 +96,7 @@ void create_and_attach(Relation table, const NewPartition &partition) {
     const char *parent = pg::qualified_name(partition.table);
     const Oid tablespace = table->rd_rel->reltablespace;
 
+    Oid oid = InvalidOid;
     pg::run_as(table->rd_rel->relowner, [&] {
         pg::set_locally("default_tablespace", OidIsValid(tablespace) ? get_tablespace_name(tablespace) : "");
         pg::execute(psprintf("CREATE TABLE %s (LIKE %s INCLUDING COMPRESSION INCLUDING CONSTRAINTS INCLUDING DEFAULTS "
@@ -102,21 +107,20 @@ void create_and_attach(Relation table, const NewPartition &partition) {
             pg::execute(psprintf("ALTER TABLE %s ENABLE ROW LEVEL SECURITY", name));
         if (table->rd_rel->relreplident == REPLICA_IDENTITY_FULL)
             pg::execute(psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", name));
-        const Oid oid = get_relname_relid(bare_name, schema);
+        oid = get_relname_relid(bare_name, schema);
         revoke_excess_privileges(partition.table, oid);
         attach_empty_partition(table, oid, partition.range);
         if (table->rd_rel->relreplident == REPLICA_IDENTITY_INDEX)
             inherit_replica_index(table, oid);
     });
+    return oid;
 }
 
 void make_if_missing(const NewPartition &partition) {
     Relation table = table_open(partition.table, ShareUpdateExclusiveLock);
     AcceptInvalidationMessages();
-    if (!OidIsValid(find_partition(table, partition.range.first))) {
-        create_and_attach(table, partition);
-        inherit_missing_day_locks(table, find_partition(table, partition.range.first));
-    }
+    if (!OidIsValid(find_partition(table, partition.range.first)))
+        inherit_missing_day_locks(table, create_and_attach(table, partition));
     table_close(table, NoLock);
 }
 
@@ -202,11 +206,8 @@ Oid find_partition(Relation table, PartitionDesc partitions, json::Day day) {
 
 Oid find_partition(Relation table, json::Day day) {
     // Rebuilding the descriptor leaves garbage for every partition.
-    MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "jsonlake partitions", ALLOCSET_DEFAULT_SIZES);
-    MemoryContext caller_context = MemoryContextSwitchTo(scratch);
-    const Oid partition = find_partition(table, RelationGetPartitionDesc(table, true), day);
-    MemoryContextSwitchTo(caller_context);
-    MemoryContextDelete(scratch);
+    Oid partition = InvalidOid;
+    pg::in_scratch_context([&] { partition = find_partition(table, RelationGetPartitionDesc(table, true), day); });
     return partition;
 }
 
@@ -224,6 +225,11 @@ std::optional<DayRange> partition_range(Oid partition) {
     const auto first = bound_day(bound->lowerdatums);
     const auto end = bound_day(bound->upperdatums);
     return first && end ? std::optional(DayRange{*first, *end}) : std::nullopt;
+}
+
+void pass_owner_to_partitions(Relation table) {
+    for (const Oid partition : pg::each<Oid>(find_inheritance_children(RelationGetRelid(table), AccessExclusiveLock)))
+        ATExecChangeOwner(partition, table->rd_rel->relowner, false, AccessExclusiveLock);
 }
 
 Oid PartitionMaker::ensure(json::Day day) {

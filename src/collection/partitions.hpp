@@ -37,6 +37,9 @@ Oid find_partition(Relation table, json::Day day);
 // Nothing for a partition that is not bounded by two dates.
 std::optional<DayRange> partition_range(Oid partition);
 
+// After OWNER TO. Nobody made these tables by hand, so nobody would think of the rights that they keep.
+void pass_owner_to_partitions(Relation table);
+
 // Makes the missing partitions that one statement needs, as the table's owner and without making readers wait.
 class PartitionMaker {
 public:

@@ -1,5 +1,6 @@
 #include "materialize/protection.hpp"
 
+#include "collection/partitions.hpp"
 #include "collection/settings.hpp"
 #include "materialize/change_log.hpp"
 #include "materialize/definition.hpp"
@@ -61,6 +62,13 @@ void require_views_unrestricted(Oid oid) {
     relation_close(table, NoLock);
 }
 
+void follow_new_owner(Oid oid) {
+    Relation table = relation_open(oid, NoLock);
+    if (definition_of(table))
+        collection::pass_owner_to_partitions(table);
+    relation_close(table, NoLock);
+}
+
 void after_alter_table(const AlterTableStmt *statement) {
     const Oid table = find_relation(statement->relation);
     // IF EXISTS.
@@ -74,6 +82,8 @@ void after_alter_table(const AlterTableStmt *statement) {
         else if (command->subtype == AT_DropConstraint || command->subtype == AT_AddColumn ||
                  command->subtype == AT_DropColumn || command->subtype == AT_AlterColumnType)
             require_definitions_intact(table, command->subtype);
+        else if (command->subtype == AT_ChangeOwner)
+            follow_new_owner(table);
         else if (command->subtype == AT_AttachPartition && statement->objtype == OBJECT_TABLE)
             check_new_partition(find_relation(castNode(PartitionCmd, command->def)->name));
     }
@@ -111,8 +121,8 @@ void before_drop_table(const DropStmt *statement) {
     List *tables = NIL;
     for (List *name : pg::each<List>(statement->objects))
         tables = lappend_oid(tables, find_relation(makeRangeVarFromNameList(name)));
-    for (int i = 0; i < list_length(tables); ++i)
-        if (const Oid view = view_above(list_nth_oid(tables, i)); !list_member_oid(tables, view))
+    for (const Oid table : pg::each<Oid>(tables))
+        if (const Oid view = view_above(table); !list_member_oid(tables, view))
             refuse_partition_change(view);
 }
 

@@ -1,7 +1,9 @@
-// Typed iteration over PostgreSQL's lists: `for (Var *var : pg::each<Var>(vars))`.
+// Typed iteration over PostgreSQL's lists: `for (Var *var : pg::each<Var>(vars))`, or `pg::each<Oid>`.
 #pragma once
 
 #include "pg/postgres.hpp"
+
+#include <type_traits>
 
 namespace jsonlake::pg {
 
@@ -12,7 +14,12 @@ public:
     struct Iterator {
         const ListCell *cell;
 
-        T *operator*() const { return static_cast<T *>(lfirst(cell)); }
+        auto operator*() const {
+            if constexpr (std::is_same_v<T, Oid>)
+                return lfirst_oid(cell);
+            else
+                return static_cast<T *>(lfirst(cell));
+        }
         void operator++() { ++cell; }
         bool operator==(const Iterator &) const = default;
     };

@@ -131,3 +131,17 @@ def test_server_without_workers_or_preloading(make_cluster):
         in_new_session(statement)
         assert in_new_session(COUNTS) == (rows, rows)
     assert in_new_session("SELECT count(*) FROM jsonlake.verify('c')") == (0,)
+
+
+def test_a_new_owner_gets_the_days_and_the_old_one_keeps_none(db, connect):
+    db.execute("""CREATE ROLE leaver LOGIN; CREATE ROLE successor LOGIN; GRANT successor TO leaver;
+                  GRANT CREATE ON SCHEMA public TO leaver, successor""")
+    connect(user="leaver").execute("""
+        SELECT jsonlake.create_collection('owned', '$.day');
+        CREATE VIEW ids AS SELECT _id, document_date FROM owned;
+        SELECT jsonlake.materialize('ids', 'stored_ids');
+        INSERT INTO owned (data) VALUES ('{"day": "2024-09-01"}'), ('{"day": "2024-09-02"}');
+        ALTER TABLE owned OWNER TO successor; ALTER VIEW ids OWNER TO successor;
+        ALTER TABLE stored_ids OWNER TO successor""")
+    assert db.execute("SELECT relname FROM pg_class WHERE relowner = 'leaver'::regrole").fetchall() == []
+    assert connect(user="successor").execute("SELECT * FROM jsonlake.verify('owned')").fetchall() == []
