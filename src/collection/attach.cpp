@@ -151,7 +151,7 @@ void clone_row_trigger(const Family &family, const Trigger &trigger) {
 }
 
 // The end of a foreign key at which the parent stands.
-enum class KeyEnd : uint8_t { referencing, referenced };
+enum class KeyEnd : uint8_t { Referencing, Referenced };
 
 struct ForeignKey {
     Oid referencing_table;
@@ -168,9 +168,9 @@ ForeignKey partition_key(const Family &family, HeapTuple row, KeyEnd end) {
     ForeignKey key{constraint_in(row).conrelid, constraint_in(row).confrelid, constraint_in(row).conindid};
     DeconstructFkConstraintRow(row, &key.count, key.referencing.data(), key.referenced.data(), key.pk_fk_equal.data(),
                                key.pk_pk_equal.data(), key.fk_fk_equal.data(), &key.nulled_count, key.nulled.data());
-    for (AttrNumber &column : std::span(end == KeyEnd::referencing ? key.referencing : key.referenced).first(key.count))
+    for (AttrNumber &column : std::span(end == KeyEnd::Referencing ? key.referencing : key.referenced).first(key.count))
         column = family.columns->attnums[column - 1];
-    if (end == KeyEnd::referencing) {
+    if (end == KeyEnd::Referencing) {
         key.referencing_table = family.partition_id();
     } else {
         key.referenced_table = family.partition_id();
@@ -204,7 +204,7 @@ void clone_foreign_key(const Family &family, HeapTuple row, KeyEnd end) {
     const Oid model = constraint_in(row).oid;
     const ForeignKey key = partition_key(family, row, end);
     const Oid constraint = create_constraint(constraint_in(row), key);
-    const bool is_referencing = end == KeyEnd::referencing;
+    const bool is_referencing = end == KeyEnd::Referencing;
     depend(ConstraintRelationId, constraint, ConstraintRelationId, model,
            is_referencing ? DEPENDENCY_PARTITION_PRI : DEPENDENCY_INTERNAL);
     if (is_referencing)
@@ -223,16 +223,16 @@ void clone_foreign_key(const Family &family, HeapTuple row, KeyEnd end) {
 }
 
 List *constraints_at(KeyEnd end, Oid table) {
-    return constraints_by(end == KeyEnd::referencing ? Anum_pg_constraint_conrelid : Anum_pg_constraint_confrelid,
+    return constraints_by(end == KeyEnd::Referencing ? Anum_pg_constraint_conrelid : Anum_pg_constraint_confrelid,
                           table);
 }
 
 // Against changes to the keys and to their indexes. Writers are not held up.
 void lock_other_ends(Oid table) {
-    for (const KeyEnd end : {KeyEnd::referencing, KeyEnd::referenced})
+    for (const KeyEnd end : {KeyEnd::Referencing, KeyEnd::Referenced})
         for (HeapTuple row : pg::each<HeapTupleData>(constraints_at(end, table)))
             if (const FormData_pg_constraint &key = constraint_in(row); key.contype == CONSTRAINT_FOREIGN)
-                LockRelationOid(end == KeyEnd::referencing ? key.confrelid : key.conrelid, ShareUpdateExclusiveLock);
+                LockRelationOid(end == KeyEnd::Referencing ? key.confrelid : key.conrelid, ShareUpdateExclusiveLock);
 }
 
 // A key whose other table is partitioned has a child for each partition there. Those are not for us.
@@ -265,15 +265,14 @@ void attach_empty_partition(Relation parent, Oid partition, DayRange range) {
     StorePartitionBound(family.partition, parent, bounds);
     CommandCounterIncrement();
 
-    const List *indexes = RelationGetIndexList(parent);
-    for (int i = 0; i < list_length(indexes); ++i)
-        clone_index(family, list_nth_oid(indexes, i));
+    for (const Oid index_id : pg::each<Oid>(RelationGetIndexList(parent)))
+        clone_index(family, index_id);
     for (const Trigger &trigger : family.triggers)
         if (TRIGGER_FOR_ROW(trigger.tgtype) && !trigger.tgisinternal)
             clone_row_trigger(family, trigger);
     CommandCounterIncrement();
-    clone_foreign_keys(family, KeyEnd::referencing);
-    clone_foreign_keys(family, KeyEnd::referenced);
+    clone_foreign_keys(family, KeyEnd::Referencing);
+    clone_foreign_keys(family, KeyEnd::Referenced);
     table_close(family.partition, NoLock);
 }
 

@@ -2,6 +2,7 @@
 
 #include "collection/segment_store.hpp"
 #include "error.hpp"
+#include "pg/list.hpp"
 #include "pg/memory.hpp"
 #include "pg/relation_cache.hpp"
 #include "segment/memory_budget.hpp"
@@ -63,9 +64,8 @@ Command &command_of(CommandId id) {
 bool has_index_on_unfinished_rows(Relation relation) {
     const AttrNumber document = document_column(RelationGetDescr(relation));
     bool found = false;
-    ListCell *cell = nullptr;
-    foreach (cell, RelationGetIndexList(relation)) {
-        Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+    for (const Oid index_id : pg::each<Oid>(RelationGetIndexList(relation))) {
+        Relation index = index_open(index_id, AccessShareLock);
         const IndexInfo *info = BuildIndexInfo(index);
         const AttrNumber *end = info->ii_IndexAttrNumbers + info->ii_NumIndexAttrs;
         const bool may_read_document = info->ii_Expressions != NIL || info->ii_Predicate != NIL ||
@@ -121,7 +121,9 @@ bool read_onto_tape(std::string_view jsonb) {
         tape->clear();
         tape->add_jsonb(json::JsonbView(jsonb));
         return true;
-    } catch (const Error &) { // nested too deeply
+    } catch (const Error &error) {
+        if (error.sqlstate != sqlstate::program_limit_exceeded) // nested too deeply
+            throw;
         return false;
     }
 }
@@ -191,11 +193,12 @@ void flush_pending_segment(Oid relation) {
         flush(relation);
 }
 
-void make_segment_readable(Oid relation, SegmentId id) {
+std::unique_ptr<segment::Segment> open_own_segment(Oid relation, SegmentId id) {
     if (const auto found = pending.find(relation); found != pending.end() && found->second.id == id) {
-        command_of(found->second.command).rereads = true;
-        flush(relation);
+        commands[found->second.command].rereads = true;
+        pg::call([&] { flush(relation); });
     }
+    return open_segment(relation, id);
 }
 
 void end_pending_segments(int level, bool committed) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collection/reference.hpp"
+#include "segment/reader.hpp"
 
 namespace jsonlake::collection {
 
@@ -30,8 +31,8 @@ void flush_pending_segments(CommandId since = FirstCommandId);
 // Writes the relation's pending segment, if it has one.
 void flush_pending_segment(Oid relation);
 
-// Writes this segment if it is pending.
-void make_segment_readable(Oid relation, SegmentId id);
+// As open_segment, but it first writes a segment that is pending.
+std::unique_ptr<segment::Segment> open_own_segment(Oid relation, SegmentId id);
 
 // The (sub)transaction at this nesting level has ended.
 void end_pending_segments(int level, bool committed);

@@ -6,6 +6,7 @@
 #include "collection/settings.hpp"
 #include "pg/catalog.hpp"
 #include "pg/guard.hpp"
+#include "pg/list.hpp"
 #include "pg/worker.hpp"
 
 extern "C" {
@@ -66,8 +67,7 @@ Datum compact(FunctionCallInfo fcinfo) {
     table_close(collection, NoLock);
 
     int32 rewritten = 0;
-    for (int i = 0; i < list_length(partitions); ++i) {
-        const Oid partition = list_nth_oid(partitions, i);
+    for (const Oid partition : pg::each<Oid>(partitions)) {
         if (!OidIsValid(partition) || !needs_compaction(partition))
             continue;
         const bool is_ours =

@@ -97,7 +97,7 @@ void derive_columns(const Settings &settings, Derived derived, TupleTableSlot *s
     const bool has_id = !slot->tts_isnull[settings.id_column - 1];
     const bool has_day = !slot->tts_isnull[settings.day_column - 1];
     if (slot->tts_isnull[settings.document_column - 1])
-        ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION), errmsg("a document must not be null"));
+        ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION), errmsg("document must not be null"));
 
     // The constraint and the access method read it too, so it is detoasted once for all.
     const Datum jsonb = PointerGetDatum(PG_DETOAST_DATUM(slot->tts_values[settings.document_column - 1]));

@@ -1,7 +1,5 @@
 #include "collection/lazy_document.hpp"
 
-#include "collection/bulk_writer.hpp"
-#include "collection/segment_store.hpp"
 #include "collection/shared_segment.hpp"
 #include "pg/guard.hpp"
 
@@ -123,11 +121,6 @@ const LazyDocument *LazyDocument::from(Datum datum) {
         return nullptr;
     const ExpandedObjectHeader *header = DatumGetEOHP(datum);
     return header->eoh_methods == &methods ? reinterpret_cast<const LazyDocument *>(header) : nullptr;
-}
-
-std::unique_ptr<segment::Segment> open_own_segment(Oid relation, SegmentId id) {
-    pg::call([&] { make_segment_readable(relation, id); });
-    return open_segment(relation, id);
 }
 
 segment::Segment &cached_segment(Oid relation, SegmentId id) {

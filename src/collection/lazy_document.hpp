@@ -26,9 +26,6 @@ struct LazyDocument {
     static const LazyDocument *from(Datum datum);
 };
 
-// As open_segment, and also for a segment that this backend has yet to write.
-std::unique_ptr<segment::Segment> open_own_segment(Oid relation, SegmentId id);
-
 // From a cache. Lasts until the next use of any lazy document.
 segment::Segment &cached_segment(Oid relation, SegmentId id);
 

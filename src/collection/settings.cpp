@@ -38,7 +38,7 @@ private:
         const Node *node = pg::without_relabels(static_cast<Node *>(list_nth(arguments_, static_cast<int>(position))));
         if (nodeTag(node) != tag)
             ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
-                    errmsg("a constraint must call jsonlake.check_document with three columns and constants"));
+                    errmsg("constraint must call jsonlake.check_document with three columns and constants"));
         return reinterpret_cast<const T *>(node);
     }
 

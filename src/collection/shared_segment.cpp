@@ -1,6 +1,6 @@
 #include "collection/shared_segment.hpp"
 
-#include "collection/lazy_document.hpp"
+#include "collection/bulk_writer.hpp"
 
 namespace jsonlake::collection {
 namespace {

@@ -1,6 +1,7 @@
 // Sampling for ANALYZE.
 #include "collection/access_method.hpp"
 #include "collection/slot.hpp"
+#include "pg/list.hpp"
 #include "pg/memory.hpp"
 #include "pg/relation_cache.hpp"
 #include "json/jsonb_writer.hpp"
@@ -42,9 +43,8 @@ Needs derive_needs(Relation relation) {
         found |= has_statistics_objects(parent);
         siblings = std::max(list_length(find_inheritance_children(parent, NoLock)), 1);
     }
-    ListCell *cell = nullptr;
-    foreach (cell, RelationGetIndexList(relation)) {
-        Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+    for (const Oid index_id : pg::each<Oid>(RelationGetIndexList(relation))) {
+        Relation index = index_open(index_id, AccessShareLock);
         found |= RelationGetIndexExpressions(index) != NIL || RelationGetIndexPredicate(index) != NIL;
         index_close(index, AccessShareLock);
     }

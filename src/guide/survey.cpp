@@ -1,12 +1,14 @@
 #include "guide/survey.hpp"
 
 #include "collection/access_method.hpp"
+#include "collection/bulk_writer.hpp"
 #include "collection/lazy_document.hpp"
 #include "collection/partitions.hpp"
 #include "collection/settings.hpp"
 #include "guide/segment_survey.hpp"
 #include "pg/catalog.hpp"
 #include "pg/jsonb_datum.hpp"
+#include "pg/list.hpp"
 #include "scan/heap_reader.hpp"
 
 #include <map>
@@ -210,8 +212,7 @@ bool may_read_storage(Oid collection, const List *partitions) {
 List *partitions_for(Relation collection, DayRange days) {
     List *partitions = NIL;
     const List *children = find_inheritance_children(RelationGetRelid(collection), NoLock);
-    for (int i = 0; i < list_length(children); ++i) {
-        const Oid child = list_nth_oid(children, i);
+    for (const Oid child : pg::each<Oid>(children)) {
         const std::optional<collection::DayRange> range = collection::partition_range(child);
         if (range && (range->first > days.last || range->end <= days.first))
             continue;
@@ -232,8 +233,8 @@ const Path &survey_collection(Relation collection, DayRange days, MapOptions map
         return survey.run([&] { survey.add_by_query(collection, days); });
 
     return survey.run([&] {
-        for (int i = 0; i < list_length(partitions); ++i) {
-            Relation partition = relation_open(list_nth_oid(partitions, i), NoLock);
+        for (const Oid partition_id : pg::each<Oid>(partitions)) {
+            Relation partition = relation_open(partition_id, NoLock);
             survey.add_partition(partition, days);
             relation_close(partition, NoLock);
         }

@@ -36,8 +36,8 @@ bool is_serial_call(Node *node) {
     const RangeTblFunction *function = IsA(node, RangeTblFunction) ? castNode(RangeTblFunction, node) : nullptr;
     if (function == nullptr || pg::as_own_call(function->funcexpr, "jsonlake_json_table") == nullptr)
         return false;
-    for (int i = 0; i < list_length(function->funccoltypes); ++i)
-        if (needs_subtransaction(list_nth_oid(function->funccoltypes, i)))
+    for (const Oid type : pg::each<Oid>(function->funccoltypes))
+        if (needs_subtransaction(type))
             return true;
     return false;
 }

@@ -75,8 +75,8 @@ Views derive_definitions(Relation collection) {
     const List *triggers = triggers_naming(RelationRelationId, RelationGetRelid(collection));
     const std::span<Definition> definitions = pg::allocate_array<Definition>(list_length(triggers));
     size_t count = 0;
-    for (int i = 0; i < list_length(triggers); ++i)
-        if (const auto found = definition_in_trigger(list_nth_oid(triggers, i));
+    for (const Oid trigger : pg::each<Oid>(triggers))
+        if (const auto found = definition_in_trigger(trigger);
             found && found->collection == RelationGetRelid(collection))
             definitions[count++] = *found;
     // All writers then lock the tables in one order.
@@ -170,8 +170,8 @@ List *materialized_views_using(Oid catalog, Oid object) {
     // The search reads the text of all functions, which other databases are spared.
     const List *triggers = has_any_definition() ? triggers_using(catalog, object) : NIL;
     List *tables = NIL;
-    for (int i = 0; i < list_length(triggers); ++i)
-        if (const std::optional<Definition> definition = definition_in_trigger(list_nth_oid(triggers, i)))
+    for (const Oid trigger : pg::each<Oid>(triggers))
+        if (const std::optional<Definition> definition = definition_in_trigger(trigger))
             tables = list_append_unique_oid(tables, definition->table);
     return tables;
 }
@@ -213,8 +213,8 @@ void adopt_definition(const Definition &definition) {
                        get_rel_name(definition.collection)));
 
     const ObjectAddress table{RelationRelationId, definition.table, 0};
-    for (int i = 0; i < list_length(query.views()); ++i) {
-        const ObjectAddress view{RelationRelationId, list_nth_oid(query.views(), i), 0};
+    for (const Oid view_id : pg::each<Oid>(query.views())) {
+        const ObjectAddress view{RelationRelationId, view_id, 0};
         recordDependencyOn(&table, &view, DEPENDENCY_NORMAL);
     }
 }

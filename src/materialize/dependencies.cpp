@@ -1,6 +1,7 @@
 #include "materialize/dependencies.hpp"
 
 #include "materialize/mentions.hpp"
+#include "pg/list.hpp"
 
 #include <array>
 
@@ -83,9 +84,8 @@ void find_users(Oid catalog, Oid object, ObjectAddresses *seen, List *&triggers)
             find_users(user_catalog, user, seen, triggers);
         }
     });
-    const List *functions = functions_mentioning(catalog, object);
-    for (int i = 0; i < list_length(functions); ++i)
-        find_users(ProcedureRelationId, list_nth_oid(functions, i), seen, triggers);
+    for (const Oid function : pg::each<Oid>(functions_mentioning(catalog, object)))
+        find_users(ProcedureRelationId, function, seen, triggers);
 }
 
 } // namespace

@@ -1,5 +1,6 @@
 #include "materialize/id_index.hpp"
 
+#include "pg/list.hpp"
 #include "pg/memory.hpp"
 
 #include <algorithm>
@@ -199,9 +200,8 @@ Datum handler(FunctionCallInfo /*fcinfo*/) {
 }
 
 Relation open_id_index(Relation table, AttrNumber id_column) {
-    const List *indexes = RelationGetIndexList(table);
-    for (int i = 0; i < list_length(indexes); ++i) {
-        Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
+    for (const Oid index_id : pg::each<Oid>(RelationGetIndexList(table))) {
+        Relation index = index_open(index_id, AccessShareLock);
         if (index->rd_indam->aminsert == insert && index->rd_index->indisvalid &&
             index->rd_index->indkey.values[0] == id_column)
             return index;

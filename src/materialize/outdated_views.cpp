@@ -29,8 +29,8 @@ void note_view(Oid table) {
 // An extension's update restates its objects, and they may not work until it ends.
 void note_users(Oid catalog, Oid object) {
     const List *tables = creating_extension ? NIL : materialized_views_using(catalog, object);
-    for (int i = 0; i < list_length(tables); ++i)
-        note_view(list_nth_oid(tables, i));
+    for (const Oid table : pg::each<Oid>(tables))
+        note_view(table);
 }
 
 void note_type(List *name) {

@@ -6,6 +6,7 @@
 #include "materialize/refresh.hpp"
 #include "materialize/view_writer.hpp"
 #include "pg/catalog.hpp"
+#include "pg/list.hpp"
 
 #include <set>
 
@@ -32,11 +33,10 @@ Relation lock_for_refresh(const Definition &definition, LOCKMODE collection_mode
 const std::set<json::Day> &all_days(const Definition &definition) {
     auto &days = *pg::make_owned<std::set<json::Day>>(CurrentMemoryContext);
     for (const Oid table : {definition.collection, definition.table}) {
-        const List *partitions = find_inheritance_children(table, AccessShareLock);
-        for (int i = 0; i < list_length(partitions); ++i) {
+        for (const Oid partition_id : pg::each<Oid>(find_inheritance_children(table, AccessShareLock))) {
             if (table == definition.collection)
-                require_followable(list_nth_oid(partitions, i));
-            if (const auto range = collection::partition_range(list_nth_oid(partitions, i)))
+                require_followable(partition_id);
+            if (const auto range = collection::partition_range(partition_id))
                 days.insert(range->first);
         }
     }

@@ -1,6 +1,7 @@
 #include "materialize/source_partition.hpp"
 
 #include "collection/lazy_document.hpp"
+#include "pg/list.hpp"
 #include "pg/scratch_context.hpp"
 
 #include <array>
@@ -67,9 +68,8 @@ void SourcePartition::add_key(ItemPointerData row, DocumentSet &documents) {
 
 // A btree that begins with the id, or with the day and the id.
 Relation SourcePartition::open_key_index() const {
-    const List *indexes = RelationGetIndexList(relation_);
-    for (int i = 0; i < list_length(indexes); ++i) {
-        Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
+    for (const Oid index_id : pg::each<Oid>(RelationGetIndexList(relation_))) {
+        Relation index = index_open(index_id, AccessShareLock);
         const FormData_pg_index &form = *index->rd_index;
         const int id = form.indkey.values[0] == settings_->day_column ? 1 : 0;
         if (form.indisvalid && id < form.indnkeyatts && form.indkey.values[id] == settings_->id_column &&

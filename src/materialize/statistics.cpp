@@ -1,6 +1,7 @@
 #include "materialize/statistics.hpp"
 
 #include "pg/catalog.hpp"
+#include "pg/list.hpp"
 #include "pg/scratch_context.hpp"
 #include "pg/sql.hpp"
 
@@ -60,13 +61,13 @@ bool analyze_if_stale(Oid table, double changes) {
 void analyze_parent(Oid table) {
     const List *partitions = find_inheritance_children(table, NoLock);
     double rows = 0;
-    for (int i = 0; i < list_length(partitions); ++i)
-        rows += counted_rows(list_nth_oid(partitions, i)).value_or(0);
+    for (const Oid partition_id : pg::each<Oid>(partitions))
+        rows += counted_rows(partition_id).value_or(0);
     const double changes = std::abs(rows - counted_rows(table).value_or(0));
     if (changes <= stale_share * counted_rows(table).value_or(0))
         return;
-    for (int i = 0; i < list_length(partitions); ++i)
-        if (!ConditionalLockRelationOid(list_nth_oid(partitions, i), AccessShareLock))
+    for (const Oid partition_id : pg::each<Oid>(partitions))
+        if (!ConditionalLockRelationOid(partition_id, AccessShareLock))
             return;
     analyze_if_stale(table, changes);
 }

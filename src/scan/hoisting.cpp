@@ -19,8 +19,8 @@ public:
     Hoister(PlannerInfo *root, Relation table, Index range_index, AttrNumber document_column)
         : root_(root), range_index_(static_cast<int>(range_index)), document_column_(document_column) {
         const List *indexes = RelationGetIndexList(table);
-        for (int i = 0; i < list_length(indexes); ++i) {
-            Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
+        for (const Oid index_id : pg::each<Oid>(indexes)) {
+            Relation index = index_open(index_id, AccessShareLock);
             indexed_ = list_concat(indexed_, RelationGetIndexExpressions(index));
             index_close(index, NoLock);
         }

@@ -189,8 +189,8 @@ json_table::Table *parse_json_table(const List *arguments, TupleDesc columns) {
 
 // A domain would have to be asked about the NULL that a missing member gives.
 bool has_domain(const List *types) {
-    for (int i = 0; i < list_length(types); ++i)
-        if (get_typtype(list_nth_oid(types, i)) == TYPTYPE_DOMAIN)
+    for (const Oid type : pg::each<Oid>(types))
+        if (get_typtype(type) == TYPTYPE_DOMAIN)
             return true;
     return false;
 }
