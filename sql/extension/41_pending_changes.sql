@@ -1,10 +1,10 @@
 -- Only the library writes these two tables: see src/materialize/pending_changes.hpp.
-CREATE TABLE jsonlake.view_changes (name regclass NOT NULL, day date, changes bigint, logged timestamptz NOT NULL);
+CREATE TABLE jsonlake.view_changes (
+    name jsonlake.table_reference NOT NULL, day date, changes bigint, logged timestamptz NOT NULL);
 CREATE INDEX ON jsonlake.view_changes (name);
 COMMENT ON TABLE jsonlake.view_changes IS 'internal: the days that views refreshed on demand have yet to follow';
 GRANT SELECT ON jsonlake.view_changes TO PUBLIC;
-SELECT pg_catalog.pg_extension_config_dump(
-    'jsonlake.view_changes', 'WHERE name::pg_catalog.oid IN (SELECT tgrelid FROM pg_catalog.pg_trigger)');
+SELECT pg_catalog.pg_extension_config_dump('jsonlake.view_changes', '');
 
 CREATE TABLE jsonlake.view_change_ids (name regclass NOT NULL, day date NOT NULL, ids text[] NOT NULL);
 ALTER TABLE jsonlake.view_change_ids ALTER ids SET STORAGE EXTERNAL;

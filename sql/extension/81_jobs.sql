@@ -7,7 +7,7 @@ CREATE TABLE jsonlake.job_definitions (
     first_day date NOT NULL CONSTRAINT first_day_is_finite CHECK (isfinite(first_day)),
     late_days integer NOT NULL CONSTRAINT late_days_from_0_to_366 CHECK (late_days BETWEEN 0 AND 366),
 
-    collection regclass NOT NULL,
+    collection jsonlake.table_reference NOT NULL,
     location text NOT NULL,
     envelope boolean NOT NULL,
     reject_limit bigint NOT NULL CONSTRAINT reject_limit_is_not_negative CHECK (reject_limit >= 0),
@@ -49,7 +49,7 @@ LANGUAGE sql IMMUTABLE RETURN hashtextextended('jsonlake job ' || name, 0);
 COMMENT ON FUNCTION jsonlake.job_lock IS 'internal: the advisory lock that a job holds while it runs';
 
 CREATE VIEW jsonlake.jobs WITH (security_barrier) AS
-SELECT j.name, j.schedule, j.collection, j.location, j.owner, j.paused,
+SELECT j.name, j.schedule, j.collection::regclass, j.location, j.owner, j.paused,
        CASE WHEN EXISTS (SELECT FROM pg_locks l JOIN pg_database d ON d.oid = l.database
                          WHERE l.locktype = 'advisory' AND d.datname = current_database()
                            AND (l.classid::bigint << 32 | l.objid::bigint) = jsonlake.job_lock(j.name)) THEN 'running'

@@ -1,5 +1,5 @@
 CREATE TABLE jsonlake.retention_policies (
-    collection regclass PRIMARY KEY,
+    collection jsonlake.table_reference PRIMARY KEY,
     -- Maintenance subtracts it from a day, and an overflow there would stop that of all collections.
     keep interval NOT NULL CONSTRAINT keep_is_under_2000_years CHECK (date '2001-01-01' - keep > '0001-01-01'),
     archive_to text,

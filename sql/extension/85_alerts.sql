@@ -1,6 +1,6 @@
 CREATE TABLE jsonlake.alert_rules (
     name text PRIMARY KEY CONSTRAINT name_has_1_to_200_characters CHECK (length(name) BETWEEN 1 AND 200),
-    collection regclass NOT NULL,
+    collection jsonlake.table_reference NOT NULL,
     kind text NOT NULL CONSTRAINT kind_is_schema_volume_or_value CHECK (kind IN ('schema', 'volume', 'value')),
     path text,
     ignore_paths text[] NOT NULL,
@@ -37,7 +37,7 @@ CREATE TABLE jsonlake.alert_events (
     event_id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     fired timestamptz NOT NULL DEFAULT clock_timestamp(),
     alert text NOT NULL,
-    collection regclass NOT NULL,
+    collection jsonlake.table_reference NOT NULL,
     kind text NOT NULL,
     day date NOT NULL,
     load_id bigint,
@@ -56,8 +56,8 @@ CREATE POLICY readers ON jsonlake.alert_events FOR SELECT USING (jsonlake.may_re
 GRANT SELECT ON jsonlake.alert_events, jsonlake.alert_events_event_id_seq TO PUBLIC;
 
 CREATE VIEW jsonlake.alerts WITH (security_invoker) AS
-SELECT r.name, r.collection, r.kind, r.path, r.ignore_paths, r.metric, r.low, r.high, r.condition, r.tolerance,
-       r.baseline_days, r.quiet_days, r.grace_days, r.time_limit, r.owner,
+SELECT r.name, r.collection::regclass, r.kind, r.path, r.ignore_paths, r.metric, r.low, r.high, r.condition,
+       r.tolerance, r.baseline_days, r.quiet_days, r.grace_days, r.time_limit, r.owner,
        (SELECT max(e.fired) FROM jsonlake.alert_events e WHERE (e.alert, e.collection) = (r.name, r.collection))
            AS last_fired
 FROM jsonlake.alert_rules r;

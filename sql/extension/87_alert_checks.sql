@@ -1,7 +1,7 @@
 -- Profiles spare a load from reading earlier days again, and outlast retention. The newest of a day counts: a unique
 -- key would make loads of the same day wait for each other.
 CREATE TABLE jsonlake.day_profiles (
-    collection regclass NOT NULL,
+    collection jsonlake.table_reference NOT NULL,
     day date NOT NULL,
     taken timestamptz NOT NULL,
     profile jsonlake.day_profile NOT NULL,

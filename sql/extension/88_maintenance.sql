@@ -1,6 +1,6 @@
 CREATE TABLE jsonlake.maintenance_log (
     finished timestamptz NOT NULL,
-    collection regclass NOT NULL,
+    collection jsonlake.table_reference NOT NULL,
     task text NOT NULL,
     day date,
     status text NOT NULL,

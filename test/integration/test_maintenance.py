@@ -254,3 +254,29 @@ def test_state_survives_dump_and_restore(cluster, db, owner, folder):
         assert stored(copy) == by_id(orders(day(0)) + orders(day(1)))
         assert value(copy, "SELECT array_agg(event_id ORDER BY day) FROM jsonlake.alert_events") == [1, 2]
     cluster.drop_database(target)
+
+
+def test_a_dump_without_some_collections_restores_the_state_of_the_rest(cluster, db, owner, folder):
+    set_everything_up(owner, folder)
+    expected = state(db)
+    db.execute("CREATE SCHEMA left_out")
+    for name in ("left_out.a", "left_out.b"):
+        db.execute(f"""
+            SELECT jsonlake.create_collection('{name}', '$.day');
+            CREATE VIEW {name}_ids AS SELECT _id, document_date FROM {name};
+            SELECT jsonlake.materialize('{name}_ids', '{name}_stored', 'on demand');
+            SELECT jsonlake.schedule_load('{name}', NULL, '{name}', '{location(folder)}', '{day(0)}'),
+                   jsonlake.set_retention('{name}', '30 days'),
+                   jsonlake.create_alert('{name}', '{name}', 'value', condition => 'true')""")
+        db.execute(f"CALL jsonlake.run_job('{name}', '{day(2)}')")
+        maintain(db, 2, f", collection => '{name}'")
+
+    target = f"{db.info.dbname}_restored"
+    db.execute(f"CREATE DATABASE {target}")
+    cluster.run("pg_dump", "--format=custom", "--exclude-schema=left_out", "--file", folder / "dump", db.info.dbname)
+    cluster.run("pg_restore", "--exit-on-error", "--dbname", target, folder / "dump")
+    with cluster.connect(target) as copy:
+        assert state(copy) == expected
+        assert copy.execute("SELECT collection::text FROM jsonlake.loaded_files").fetchall() == [("orders",)]
+        assert value(copy, f"SELECT files FROM jsonlake.load('orders', '{location(folder)}', '{day(0)}')") == 0
+    cluster.drop_database(target)
