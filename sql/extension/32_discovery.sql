@@ -38,7 +38,8 @@ LANGUAGE c STABLE ROWS 10 AS 'MODULE_PATHNAME', 'jsonlake_view_definitions';
 COMMENT ON FUNCTION jsonlake.view_definitions IS
     'internal: the names and queries of the views that flatten a collection';
 
--- It keeps the caller's search path, which says where the views go.
+-- It keeps the caller's search path, which says where the views go. So each operator must match one of pg_catalog
+-- exactly, or that of another schema could fit better.
 -- A heap page holds a row of 250 columns of any values.
 CREATE FUNCTION jsonlake.create_views(
     collection regclass, prefix text, min_frequency double precision DEFAULT 0, materialize boolean DEFAULT false,
@@ -54,7 +55,7 @@ DECLARE
 BEGIN
     IF pg_catalog.num_nulls(materialize, refresh, dry_run) > 0 THEN
         RAISE null_value_not_allowed USING MESSAGE = 'materialize, refresh and dry_run must not be null';
-    ELSIF min_frequency NOT BETWEEN 0 AND 1 THEN
+    ELSIF min_frequency NOT BETWEEN 0::double precision AND 1::double precision THEN
         RAISE invalid_parameter_value USING MESSAGE = 'min_frequency must be between 0 and 1';
     ELSIF max_columns NOT BETWEEN 3 AND 1600 THEN
         RAISE invalid_parameter_value USING MESSAGE = 'max_columns must be between 3 and 1600';

@@ -7,7 +7,8 @@ GRANT SELECT ON jsonlake.view_changes TO PUBLIC;
 SELECT pg_catalog.pg_extension_config_dump('jsonlake.view_changes', '');
 
 CREATE TABLE jsonlake.view_change_ids (name regclass NOT NULL, day date NOT NULL, ids text[] NOT NULL);
-ALTER TABLE jsonlake.view_change_ids ALTER ids SET STORAGE EXTERNAL;
+-- Even pg_read_all_data must not see the ids that a collection's policies hide.
+ALTER TABLE jsonlake.view_change_ids ALTER ids SET STORAGE EXTERNAL, ENABLE ROW LEVEL SECURITY;
 CREATE INDEX ON jsonlake.view_change_ids (name);
 COMMENT ON TABLE jsonlake.view_change_ids IS 'internal: the documents that have changed on those days';
 

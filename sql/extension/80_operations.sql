@@ -20,7 +20,9 @@ LANGUAGE sql STABLE STRICT RETURN (SELECT relowner FROM pg_class WHERE oid = rel
 COMMENT ON FUNCTION jsonlake.table_owner IS 'internal: the owner of a table, or NULL if that is gone';
 
 CREATE FUNCTION jsonlake.may_read_all(collection regclass) RETURNS boolean
-LANGUAGE sql STABLE RETURN has_table_privilege(collection, 'SELECT') AND NOT row_security_active(collection);
+LANGUAGE sql STABLE
+RETURN has_table_privilege(collection, 'SELECT') AND NOT row_security_active(collection)
+       AND has_schema_privilege((SELECT relnamespace FROM pg_class WHERE oid = collection), 'USAGE');
 COMMENT ON FUNCTION jsonlake.may_read_all IS
     'internal: whether the current role may read every document of a collection';
 

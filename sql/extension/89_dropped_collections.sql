@@ -17,6 +17,7 @@ END
 $$;
 COMMENT ON FUNCTION jsonlake.forget_dropped_collections IS
     'internal: removes the jobs, policy, alerts and logs of dropped tables';
+REVOKE EXECUTE ON FUNCTION jsonlake.forget_dropped_collections FROM PUBLIC;
 
 CREATE EVENT TRIGGER jsonlake_forget_dropped_collections ON sql_drop
 EXECUTE FUNCTION jsonlake.forget_dropped_collections();

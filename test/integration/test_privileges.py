@@ -1,0 +1,55 @@
+"""What the install script gives to ordinary roles, and what it must not take from them."""
+
+import pytest
+from psycopg import errors
+
+from operations import day, insert, orders
+
+pytest_plugins = ["operations_fixtures"]
+
+
+def test_the_schema_must_be_a_superusers(db):
+    db.execute("DROP EXTENSION jsonlake; ALTER SCHEMA jsonlake OWNER TO pg_monitor")
+    with pytest.raises(errors.ObjectNotInPrerequisiteState, match="not owned by a superuser"):
+        db.execute("CREATE EXTENSION jsonlake")
+
+
+def test_installing_leaves_the_search_path(db):
+    db.execute("DROP EXTENSION jsonlake")
+    with db.transaction():
+        before = db.execute("SHOW search_path").fetchone()
+        db.execute("CREATE EXTENSION jsonlake")
+        assert db.execute("SHOW search_path").fetchone() == before
+
+
+def test_security_definers_are_private_and_have_a_search_path(db):
+    definers = db.execute("""
+        SELECT DISTINCT has_function_privilege('public', oid, 'EXECUTE'),
+               'search_path=pg_catalog, pg_temp' = ANY (proconfig)
+        FROM pg_proc WHERE pronamespace = 'jsonlake'::regnamespace AND prosecdef""")
+    assert definers.fetchall() == [(False, True)]
+
+
+def test_tables_have_row_security(db):
+    without = db.execute("""
+        SELECT relname FROM pg_class
+        WHERE relnamespace = 'jsonlake'::regnamespace AND relkind = 'r' AND NOT relrowsecurity""")
+    assert without.fetchall() == [("view_changes",)]
+
+
+def test_create_views_takes_no_operator_from_the_search_path(owner):
+    insert(owner, orders(day(0)))
+    owner.execute("""
+        CREATE FUNCTION always(double precision, integer) RETURNS boolean LANGUAGE sql RETURN true;
+        CREATE OPERATOR < (FUNCTION = always, LEFTARG = double precision, RIGHTARG = integer)""")
+    assert owner.execute("SELECT view FROM jsonlake.create_views('orders', 'flat')").fetchall()
+
+
+def test_events_are_hidden_with_the_collections_schema(db, owner, role):
+    insert(owner, orders(day(0)))
+    owner.execute("SELECT jsonlake.create_alert('any', 'orders', 'value', condition => 'true')")
+    owner.execute(f"SELECT jsonlake.check_alerts('orders', '{day(1)}')")
+    reader = role("reader", "SELECT ON orders")
+    assert reader.execute("SELECT day FROM jsonlake.alert_events").fetchall() == [(day(0),)]
+    db.execute("REVOKE USAGE ON SCHEMA public FROM PUBLIC")
+    assert reader.execute("SELECT day FROM jsonlake.alert_events").fetchall() == []
