@@ -1,7 +1,8 @@
 CREATE TABLE jsonlake.retention_policies (
     collection jsonlake.table_reference PRIMARY KEY,
     -- Maintenance subtracts it from a day, and an overflow there would stop that of all collections.
-    keep interval NOT NULL CONSTRAINT keep_is_under_2000_years CHECK (date '2001-01-01' - keep > '0001-01-01'),
+    keep interval NOT NULL CONSTRAINT keep_above_0_under_2000_years
+        CHECK (date '2001-01-01' - keep > '0001-01-01' AND date '9999-12-31' - keep < '9999-12-31'),
     archive_to text,
     credential text,
     owner regrole NOT NULL);

@@ -3,7 +3,7 @@
 import pytest
 from psycopg import errors
 
-from operations import day, insert, orders
+from operations import day, insert, location, orders
 
 pytest_plugins = ["operations_fixtures"]
 
@@ -53,3 +53,19 @@ def test_events_are_hidden_with_the_collections_schema(db, owner, role):
     assert reader.execute("SELECT day FROM jsonlake.alert_events").fetchall() == [(day(0),)]
     db.execute("REVOKE USAGE ON SCHEMA public FROM PUBLIC")
     assert reader.execute("SELECT day FROM jsonlake.alert_events").fetchall() == []
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        """INSERT INTO jsonlake.retention_policies
+           VALUES ('orders', '-292270 years', NULL, NULL, jsonlake.acting_role())""",
+        "UPDATE jsonlake.job_definitions SET tried_through = 'infinity'",
+        "UPDATE jsonlake.job_definitions SET missing_days = '{{{2024-01-01}}}'",
+    ],
+    ids=["keep", "tried_through", "missing_days"],
+)
+def test_one_roles_row_cannot_fail_what_all_share(owner, folder, statement):
+    owner.execute("SELECT jsonlake.schedule_load('nightly', NULL, 'orders', %s)", (location(folder),))
+    with pytest.raises((errors.CheckViolation, errors.DatetimeFieldOverflow)):
+        owner.execute(statement)
