@@ -6,11 +6,12 @@
 #include "pg/catalog.hpp"
 #include "pg/guard.hpp"
 #include "pg/list.hpp"
+#include "pg/memory.hpp"
 #include "pg/scratch_context.hpp"
 #include "pg/sql.hpp"
 #include "pg/worker.hpp"
 
-#include <span>
+#include <algorithm>
 
 extern "C" {
 #include "access/table.h"
@@ -125,29 +126,36 @@ void make_if_missing(const NewPartition &partition) {
 }
 
 void make_in_worker(std::string_view argument) {
-    make_if_missing(json::load<NewPartition>(argument.data()));
+    for (size_t at = 0; at < argument.size(); at += sizeof(NewPartition))
+        pg::in_scratch_context([&] { make_if_missing(json::load<NewPartition>(&argument[at])); });
 }
 
 // Writers take turns, so that a crowd at midnight needs one worker, and does not use up the server's slots for them.
-bool try_make_in_worker(Relation table, const NewPartition &partition) {
-    LockDatabaseObject(RelationRelationId, partition.table, 0, ExclusiveLock);
-    bool exists = OidIsValid(find_partition(table, partition.range.first));
-    if (!exists && pg::run_in_worker(make_in_worker, {reinterpret_cast<const char *>(&partition), sizeof partition})) {
+bool try_make_in_worker(Relation table, std::span<const NewPartition> partitions) {
+    LockDatabaseObject(RelationRelationId, RelationGetRelid(table), 0, ExclusiveLock);
+    bool exist = std::ranges::all_of(partitions, [&](const NewPartition &partition) {
+        return OidIsValid(find_partition(table, partition.range.first));
+    });
+    if (!exist && pg::run_in_worker(make_in_worker,
+                                    {reinterpret_cast<const char *>(partitions.data()), partitions.size_bytes()})) {
         // Again, for those who have read the table while the worker was committing.
-        inherit_missing_day_locks(table, find_partition(table, partition.range.first));
-        exists = true;
+        for (const NewPartition &partition : partitions)
+            inherit_missing_day_locks(table, find_partition(table, partition.range.first));
+        exist = true;
     }
-    UnlockDatabaseObject(RelationRelationId, partition.table, 0, ExclusiveLock);
-    return exists;
+    UnlockDatabaseObject(RelationRelationId, RelationGetRelid(table), 0, ExclusiveLock);
+    return exist;
 }
 
 // A worker's lock on the table ends at once. Ours would make other writers of new days wait for this transaction.
-void make(Relation table, const NewPartition &partition) {
+void make(Relation table, std::span<const NewPartition> partitions) {
     constexpr int modes_that_stop_a_worker = -LOCKBIT_ON(ShareUpdateExclusiveLock);
-    if ((pg::held_lock_modes(partition.table) & modes_that_stop_a_worker) == 0 && try_make_in_worker(table, partition))
+    const bool stops_worker = (pg::held_lock_modes(RelationGetRelid(table)) & modes_that_stop_a_worker) != 0;
+    if (!stops_worker && try_make_in_worker(table, partitions))
         return;
-    make_if_missing(partition);
-    announce_unfinished_partition(partition.table);
+    for (const NewPartition &partition : partitions)
+        make_if_missing(partition);
+    announce_unfinished_partition(RelationGetRelid(table));
 }
 
 std::optional<json::Day> bound_day(const List *datums) {
@@ -232,19 +240,32 @@ void pass_owner_to_partitions(Relation table) {
         ATExecChangeOwner(partition, table->rd_rel->relowner, false, AccessExclusiveLock);
 }
 
-Oid PartitionMaker::ensure(json::Day day) {
-    Oid partition = find_partition(table_, day);
-    if (!OidIsValid(partition)) {
+void PartitionMaker::make_missing(std::span<const json::Day> days) {
+    const std::span<NewPartition> requests = pg::allocate_array<NewPartition>(days.size());
+    size_t count = 0;
+    for (const json::Day day : days) {
+        if ((count > 0 && requests[count - 1].range.contains(day)) || OidIsValid(find_partition(table_, day)))
+            continue;
         pg::entry([&] { json::require_valid_day(day); });
         if (++made_ > max_new_partitions)
             ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
                     errmsg("statement needs more than %d new partitions of \"%s\"", max_new_partitions,
                            RelationGetRelationName(table_)),
                     errhint("Check the dates, or raise jsonlake.max_new_partitions."));
+        requests[count] = {RelationGetRelid(table_), DayRange::around(day, monthly_), monthly_};
+        namestrcpy(&requests[count++].access_method, access_method_);
+    }
 
-        NewPartition request{RelationGetRelid(table_), DayRange::around(day, monthly_), monthly_};
-        namestrcpy(&request.access_method, access_method_);
-        make(table_, request);
+    // Enough to outweigh the start of a worker, which holds several locks for each.
+    constexpr size_t batch = 32;
+    for (size_t first = 0; first < count; first += batch)
+        make(table_, requests.subspan(first, std::min(batch, count - first)));
+}
+
+Oid PartitionMaker::ensure(json::Day day) {
+    Oid partition = find_partition(table_, day);
+    if (!OidIsValid(partition)) {
+        make_missing({&day, 1});
         partition = find_partition(table_, day);
         if (!OidIsValid(partition))
             ereport(

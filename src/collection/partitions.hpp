@@ -5,6 +5,7 @@
 #include "json/day.hpp"
 
 #include <optional>
+#include <span>
 
 extern "C" {
 #include "nodes/parsenodes.h"
@@ -48,6 +49,9 @@ public:
 
     // The partition for `day`, locked for writing.
     Oid ensure(json::Day day);
+
+    // Many at once are much faster. The days are in order.
+    void make_missing(std::span<const json::Day> days);
 
 private:
     Relation table_;

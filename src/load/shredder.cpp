@@ -60,15 +60,20 @@ void Shredder::accept(const json::TapeView &document, size_t source_bytes) {
     budget_.enforce(memory_bytes_, open_, [this](OpenSegments::iterator largest) { close(largest); });
 }
 
-void Shredder::close(OpenSegments::iterator segment) {
-    LoadedSegment loaded{segment->first, segment->second.builder.finish(), std::move(segment->second.ids)};
+void Shredder::close(OpenSegments::iterator segment, std::vector<json::Day> days_to_come) {
+    LoadedSegment loaded{segment->first, segment->second.builder.finish(), std::move(segment->second.ids),
+                         std::move(days_to_come)};
     open_.erase(segment);
     output_.segment(std::move(loaded));
 }
 
 void Shredder::finish() {
+    std::vector<json::Day> days;
+    days.reserve(open_.size());
+    for (const auto &[day, segment] : open_)
+        days.push_back(day);
     while (!open_.empty())
-        close(open_.begin());
+        close(open_.begin(), std::exchange(days, {}));
 }
 
 } // namespace jsonlake::load

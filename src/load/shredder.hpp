@@ -29,6 +29,7 @@ struct LoadedSegment {
     json::Day day;
     segment::Encoded encoded;
     RowList ids;
+    std::vector<json::Day> days_to_come; // of this segment and some that follow, in order; or none
 };
 
 class Shredder final : Extractor {
@@ -60,7 +61,7 @@ private:
     void finish_document(json::Tape &tape) override;
     void accept(const json::TapeView &document, size_t source_bytes) override;
     void refuse(const Fault &fault) override { output_.fault(fault, {file_, line()}); }
-    void close(OpenSegments::iterator segment);
+    void close(OpenSegments::iterator segment, std::vector<json::Day> days_to_come = {});
 
     const DocumentRules &rules_;
     size_t memory_bytes_;

@@ -224,6 +224,8 @@ uint64 write_all(Relation collection, Intake &intake, OnDuplicate on_duplicate) 
 
     uint64 documents = 0;
     while (const LoadedSegment *segment = intake.next()) {
+        if (plain)
+            partitions.make_missing(segment->days_to_come);
         if (plain && try_insert_segment(partitions.ensure(segment->day), *segment)) {
             documents += segment->encoded.documents;
             // Now, while the threads work on and the segment's pages are at hand.
