@@ -3,6 +3,7 @@
 #include "collection/access_method.hpp"
 #include "collection/bulk_writer.hpp"
 #include "collection/lazy_document.hpp"
+#include "pg/catalog.hpp"
 #include "pg/result_row.hpp"
 
 #include <map>
@@ -46,8 +47,7 @@ int count_toasted_columns(const TupleTableSlot *row) {
 bool may_count(Relation partition) {
     const Oid table = partition->rd_rel->relispartition ? get_partition_parent(RelationGetRelid(partition), true)
                                                         : RelationGetRelid(partition);
-    return pg_class_aclcheck(table, GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
-           check_enable_rls(table, InvalidOid, true) != RLS_ENABLED;
+    return pg::may_select(table) && check_enable_rls(table, InvalidOid, true) != RLS_ENABLED;
 }
 
 Datum partition_census(FunctionCallInfo fcinfo) {

@@ -9,6 +9,7 @@
 #include "collection/partitions.hpp"
 #include "collection/replanning.hpp"
 #include "collection/routing.hpp"
+#include "pg/guard.hpp"
 #include "pg/hook.hpp"
 #include "pg/list.hpp"
 
@@ -16,6 +17,8 @@ extern "C" {
 #include "access/relation.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_constraint.h"
 #include "executor/executor.h"
 #include "tcop/utility.h"
 #include "utils/guc.h"
@@ -29,6 +32,7 @@ ExecutorStart_hook_type next_executor_start;
 ExecutorFinish_hook_type next_executor_finish;
 ExecutorEnd_hook_type next_executor_end;
 ProcessUtility_hook_type next_process_utility;
+object_access_hook_type next_object_access;
 
 void executor_start(QueryDesc *query, int flags) {
     MemoryContext new_plan = replan_for_new_days(query, flags);
@@ -90,6 +94,13 @@ void process_utility(PlannedStmt *plan, const char *text, bool read_only_tree, P
         after_alter_table(castNode(AlterTableStmt, statement));
 }
 
+void object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void *argument) {
+    if (next_object_access != nullptr)
+        next_object_access(access, catalog, object, column, argument);
+    if (access == OAT_POST_CREATE && catalog == ConstraintRelationId)
+        pg::entry([&] { check_new_constraint(object); });
+}
+
 void on_transaction(XactEvent event, void * /*argument*/) {
     if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
         return flush_pending_segments();
@@ -124,6 +135,7 @@ void initialize() {
     next_executor_finish = pg::install_hook(ExecutorFinish_hook, executor_finish, standard_ExecutorFinish);
     next_executor_end = pg::install_hook(ExecutorEnd_hook, executor_end, standard_ExecutorEnd);
     next_process_utility = pg::install_hook(ProcessUtility_hook, process_utility, standard_ProcessUtility);
+    next_object_access = pg::install_hook(object_access_hook, object_access);
     install_replanning();
     RegisterXactCallback(on_transaction, nullptr);
     RegisterSubXactCallback(on_subtransaction, nullptr);

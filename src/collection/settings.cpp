@@ -7,10 +7,16 @@
 #include "pg/simple_path.hpp"
 
 extern "C" {
+#include "access/genam.h"
 #include "access/relation.h"
+#include "access/table.h"
+#include "catalog/pg_constraint.h"
 #include "optimizer/optimizer.h"
 #include "utils/array.h"
+#include "utils/fmgroids.h"
 #include "utils/fmgrprotos.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
 }
 
 namespace jsonlake::collection {
@@ -80,16 +86,22 @@ Settings read_call(const CheckCall &call) {
     return settings;
 }
 
+// It evaluates nothing: whoever reads the settings would run the functions of the table's owner.
+std::optional<Settings> read_constraint(const char *stored_expression) {
+    const FuncExpr *call =
+        pg::as_own_call(static_cast<Node *>(stringToNode(stored_expression)), "jsonlake_check_document");
+    if (call == nullptr)
+        return std::nullopt;
+    // This puts named and default arguments in their places.
+    HeapTuple function = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(call->funcid));
+    return read_call(CheckCall(expand_function_arguments(call->args, false, BOOLOID, function)));
+}
+
 std::optional<Settings> derive_settings(Relation relation) {
     const TupleConstr *constraints = RelationGetDescr(relation)->constr;
     for (int i = 0; constraints != nullptr && i < constraints->num_check; ++i) {
-        auto *expression = static_cast<Node *>(stringToNode(constraints->check[i].ccbin));
-        if (pg::as_own_call(expression, "jsonlake_check_document") == nullptr)
-            continue;
-        // This puts named and default arguments in their places.
-        if (const FuncExpr *call =
-                pg::as_own_call(eval_const_expressions(nullptr, expression), "jsonlake_check_document"))
-            return read_call(CheckCall(call->args));
+        if (const std::optional<Settings> settings = read_constraint(constraints->check[i].ccbin))
+            return settings;
         constraints = RelationGetDescr(relation)->constr;
     }
     return std::nullopt;
@@ -123,6 +135,21 @@ const Settings *settings_of(Relation relation) {
         return nullptr;
     const std::optional<Settings> &settings = settings_cache.get(relation);
     return settings ? &*settings : nullptr;
+}
+
+void check_new_constraint(Oid constraint) {
+    Relation catalog = table_open(ConstraintRelationId, AccessShareLock);
+    ScanKeyData key;
+    ScanKeyInit(&key, Anum_pg_constraint_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(constraint));
+    SysScanDesc scan = systable_beginscan(catalog, ConstraintOidIndexId, true, SnapshotSelf, 1, &key);
+    if (HeapTuple row = systable_getnext(scan)) {
+        bool is_null = false;
+        const Datum expression = heap_getattr(row, Anum_pg_constraint_conbin, RelationGetDescr(catalog), &is_null);
+        if (!is_null)
+            read_constraint(TextDatumGetCString(expression));
+    }
+    systable_endscan(scan);
+    table_close(catalog, AccessShareLock);
 }
 
 Relation open_collection(Oid collection, LOCKMODE mode) {

@@ -31,6 +31,9 @@ struct Settings {
 // Of a collection or one of its partitions, and otherwise null. Lasts until the end of the transaction.
 const Settings *settings_of(Relation relation);
 
+// Raises an error if it holds settings that cannot be read, which would fail whatever lists all collections.
+void check_new_constraint(Oid constraint);
+
 // Opens a collection, or raises an error.
 Relation open_collection(Oid collection, LOCKMODE mode);
 

@@ -198,8 +198,7 @@ Survey &make_survey(MapOptions maps) {
 
 // Storage is read directly only for a role that may see all of it, and only if all partitions have our layout.
 bool may_read_storage(Oid collection, const List *partitions) {
-    bool may = pg_class_aclcheck(collection, GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
-               check_enable_rls(collection, InvalidOid, false) != RLS_ENABLED;
+    bool may = pg::may_select(collection) && check_enable_rls(collection, InvalidOid, false) != RLS_ENABLED;
     for (int i = 0; may && i < list_length(partitions); ++i) {
         Relation partition = relation_open(list_nth_oid(partitions, i), NoLock);
         may = collection::uses_access_method(partition) && collection::settings_of(partition) != nullptr;

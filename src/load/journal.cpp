@@ -1,5 +1,6 @@
 #include "load/journal.hpp"
 
+#include "pg/catalog.hpp"
 #include "pg/memory.hpp"
 
 #include <algorithm>
@@ -120,8 +121,7 @@ void record_reject(const LoadIdentity &load, const Reject &reject) {
 
 // Errors and rejects quote documents, which a policy may hide from all but the role that brought them.
 bool may_see_load(Oid collection, const char *role) {
-    if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(collection)) ||
-        pg_class_aclcheck(collection, GetUserId(), ACL_SELECT) != ACLCHECK_OK ||
+    if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(collection)) || !pg::may_select(collection) ||
         !DatumGetBool(DirectFunctionCall2(has_schema_privilege_id, ObjectIdGetDatum(get_rel_namespace(collection)),
                                           CStringGetTextDatum("USAGE"))))
         return false;

@@ -47,7 +47,7 @@ Datum differing_days(FunctionCallInfo fcinfo) {
         PG_RETURN_VOID();
     std::array<Oid, 2> types{TEXTOID, TIMESTAMPARRAYOID};
     std::array values{PG_GETARG_DATUM(1), PG_GETARG_DATUM(2)};
-    pg::run_as(GetUserId(), [&] {
+    pg::run_as(pg::relation_owner(definition->table), [&] {
         fix_settings();
         SPI_connect();
         // Read-only, which keeps the caller's snapshot.

@@ -89,7 +89,7 @@ bool is_union_all(Node *operation) {
 
 // OFFSET 0 only keeps the planner from merging a subquery.
 bool skips_rows(Node *offset) {
-    Node *count = offset != nullptr ? eval_const_expressions(nullptr, offset) : nullptr;
+    Node *count = strip_implicit_coercions(offset);
     return count != nullptr && !(IsA(count, Const) && castNode(Const, count)->constvalue == 0);
 }
 

@@ -6,6 +6,7 @@ extern "C" {
 #include "access/htup_details.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_language.h"
+#include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "utils/syscache.h"
 }
@@ -54,6 +55,16 @@ void require_privilege(Oid relation, AclMode privilege) {
     const AclResult result = pg_class_aclcheck(relation, GetUserId(), privilege);
     if (result != ACLCHECK_OK)
         deny(result, relation);
+}
+
+bool may_select(Oid relation) {
+    if (pg_class_aclcheck(relation, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+        return false;
+#if PG_VERSION_NUM >= 160000
+    return object_aclcheck(NamespaceRelationId, get_rel_namespace(relation), GetUserId(), ACL_USAGE) == ACLCHECK_OK;
+#else
+    return pg_namespace_aclcheck(get_rel_namespace(relation), GetUserId(), ACL_USAGE) == ACLCHECK_OK;
+#endif
 }
 
 bool is_own_function(Oid function, std::string_view symbol) {

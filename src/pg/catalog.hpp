@@ -21,6 +21,9 @@ Oid relation_owner(Oid relation);
 void require_owner(Oid relation);
 void require_privilege(Oid relation, AclMode privilege);
 
+// Whether the user could name the table in a query and read all its columns. Row security is a question apart.
+bool may_select(Oid relation);
+
 // Whether `function` is this C function of the library. Unlike its name, only a superuser can fake that.
 bool is_own_function(Oid function, std::string_view symbol);
 

@@ -55,6 +55,23 @@ def test_events_are_hidden_with_the_collections_schema(db, owner, role):
     assert reader.execute("SELECT day FROM jsonlake.alert_events").fetchall() == []
 
 
+def test_the_guide_is_hidden_with_the_collections_schema(db, owner, role):
+    insert(owner, orders(day(0)))
+    (oid,) = db.execute("SELECT 'orders'::regclass::oid").fetchone()
+    db.execute("REVOKE USAGE ON SCHEMA public FROM PUBLIC")
+    with pytest.raises(errors.InsufficientPrivilege):
+        role("reader", "SELECT ON orders").execute(f"SELECT * FROM jsonlake.data_guide({oid})")
+
+
+@pytest.mark.parametrize("setting", ["time_zone => zone()", "time_zone => i", "cluster_by => '{no path}'"])
+def test_settings_that_are_not_sound_constants_are_refused(db, owner, setting):
+    owner.execute("CREATE FUNCTION zone() RETURNS text IMMUTABLE RETURN 'UTC'")
+    with pytest.raises((errors.InvalidTableDefinition, errors.SyntaxError)):
+        owner.execute(f"""CREATE TABLE odd (i text, d date, j jsonb, CHECK (jsonlake.check_document(i, d, j, {setting})))
+                          PARTITION BY RANGE (d)""")
+    db.execute("CALL jsonlake.maintain()")
+
+
 @pytest.mark.parametrize(
     "statement",
     [

@@ -127,6 +127,20 @@ def test_verify_finds_a_materialized_view_that_differs(db, change):
     assert problems(db) == []
 
 
+def test_verify_reads_a_view_as_the_owner_of_its_table(db):
+    db.execute("""
+        GRANT CREATE ON SCHEMA public TO pg_monitor;
+        SET ROLE pg_monitor;
+        CREATE FUNCTION reader() RETURNS text LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN current_user; END'""")
+    documents.create(db)
+    insert(db, range(10))
+    db.execute("""
+        CREATE VIEW readers AS SELECT _id, document_date, reader() FROM docs;
+        SELECT jsonlake.materialize('readers', 'stored_readers');
+        RESET ROLE""")
+    assert problems(db) == []
+
+
 def test_verify_accepts_a_partition_with_another_jsonb_column_first(db):
     documents.create(db)
     db.execute("""
