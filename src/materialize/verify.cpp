@@ -47,13 +47,16 @@ Datum differing_days(FunctionCallInfo fcinfo) {
         PG_RETURN_VOID();
     std::array<Oid, 2> types{TEXTOID, TIMESTAMPARRAYOID};
     std::array values{PG_GETARG_DATUM(1), PG_GETARG_DATUM(2)};
-    pg::run_as(pg::relation_owner(definition->table), [&] {
+    // The caller finds the names, as the owner need not for a refresh. The view's functions run as the owner.
+    pg::run_as(GetUserId(), [&] {
         fix_settings();
         SPI_connect();
-        // Read-only, which keeps the caller's snapshot.
-        if (SPI_execute_with_args(comparison(*definition), types.size(), types.data(), values.data(), nullptr, true,
-                                  0) != SPI_OK_SELECT)
-            elog(ERROR, "could not compare a materialized view with its view");
+        SPIPlanPtr plan = SPI_prepare(comparison(*definition), types.size(), types.data());
+        pg::run_as(pg::relation_owner(definition->table), [&] {
+            // Read-only, which keeps the caller's snapshot.
+            if (SPI_execute_plan(plan, values.data(), nullptr, true, 0) != SPI_OK_SELECT)
+                elog(ERROR, "could not compare a materialized view with its view");
+        });
         for (uint64 i = 0; i < SPI_processed; ++i)
             tuplestore_puttuple(castNode(ReturnSetInfo, fcinfo->resultinfo)->setResult, SPI_tuptable->vals[i]);
         SPI_finish();
