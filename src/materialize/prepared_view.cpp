@@ -2,14 +2,13 @@
 
 #include "pg/list.hpp"
 #include "pg/memory.hpp"
+#include "pg/sql.hpp"
 
 extern "C" {
 #include "access/sysattr.h"
 #include "catalog/pg_operator.h"
-#include "executor/executor.h"
 #include "parser/parsetree.h"
 #include "tcop/tcopprot.h"
-#include "utils/snapmgr.h"
 }
 
 namespace jsonlake::materialize {
@@ -81,19 +80,8 @@ void PreparedView::run(collection::DayRange days, Datum tids, DestReceiver *rece
     PlannedStmt *plan = plan_for(days, tids);
     if (Const *rows = find_listed_rows(plan->planTree))
         rows->constvalue = tids;
-    QueryDesc *execution =
-        CreateQueryDesc(plan, source_text, GetActiveSnapshot(), InvalidSnapshot, receiver, nullptr, nullptr, 0);
-    ExecutorStart(execution, 0);
-    if (execution->plannedstmt != plan)
+    if (pg::run_plan(plan, source_text, receiver) != plan)
         elog(ERROR, "the plan of a materialized view was replaced");
-#if PG_VERSION_NUM >= 180000
-    ExecutorRun(execution, ForwardScanDirection, 0);
-#else
-    ExecutorRun(execution, ForwardScanDirection, 0, true);
-#endif
-    ExecutorFinish(execution);
-    ExecutorEnd(execution);
-    FreeQueryDesc(execution);
 }
 
 } // namespace jsonlake::materialize

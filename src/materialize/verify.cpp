@@ -6,13 +6,13 @@
 #include "pg/guard.hpp"
 #include "pg/sql.hpp"
 
-#include <array>
-
 extern "C" {
-#include "executor/spi.h"
+#include "executor/tstoreReceiver.h"
 #include "funcapi.h"
+#include "parser/analyze.h"
 #include "storage/lmgr.h"
-#include "utils/tuplestore.h"
+#include "tcop/tcopprot.h"
+#include "utils/fmgroids.h"
 }
 
 namespace jsonlake::materialize {
@@ -30,14 +30,15 @@ std::optional<Definition> lock_definition(Oid table) {
 }
 
 // Sums of hashes, so that neither side is sorted or kept in memory.
-const char *comparison(const Definition &definition) {
+const char *comparison(const Definition &definition, const char *period, const char *left_out) {
     const AttrNumber day = ViewQuery::of(definition.view).day_column();
     return psprintf("SELECT day FROM (SELECT v.%s, 1, hashtextextended((v.*)::text, 0) FROM %s v UNION ALL "
                     "SELECT m.%s, -1, hashtextextended((m.*)::text, 0) FROM %s m) both_sides(day, side, hash) "
-                    "WHERE date_trunc($1, day::timestamp) <> ALL ($2) "
+                    "WHERE date_trunc(%s, day::timestamp) <> ALL (%s) "
                     "GROUP BY day HAVING sum(side) <> 0 OR sum(side * hash::numeric) <> 0 ORDER BY day",
                     pg::quoted_column_name(definition.view, day), pg::qualified_name(definition.view),
-                    pg::quoted_column_name(definition.table, day), pg::qualified_name(definition.table));
+                    pg::quoted_column_name(definition.table, day), pg::qualified_name(definition.table),
+                    quote_literal_cstr(period), quote_literal_cstr(left_out));
 }
 
 Datum differing_days(FunctionCallInfo fcinfo) {
@@ -45,21 +46,20 @@ Datum differing_days(FunctionCallInfo fcinfo) {
     const std::optional<Definition> definition = lock_definition(PG_GETARG_OID(0));
     if (!definition)
         PG_RETURN_VOID();
-    std::array<Oid, 2> types{TEXTOID, TIMESTAMPARRAYOID};
-    std::array values{PG_GETARG_DATUM(1), PG_GETARG_DATUM(2)};
+    DestReceiver *receiver = CreateTuplestoreDestReceiver();
+    SetTuplestoreDestReceiverParams(receiver, castNode(ReturnSetInfo, fcinfo->resultinfo)->setResult,
+                                    CurrentMemoryContext, false, nullptr, nullptr);
+
     // The caller finds the names, as the owner need not for a refresh. The view's functions run as the owner.
     pg::run_as(GetUserId(), [&] {
         fix_settings();
-        SPI_connect();
-        SPIPlanPtr plan = SPI_prepare(comparison(*definition), types.size(), types.data());
+        const char *sql = comparison(*definition, TextDatumGetCString(PG_GETARG_DATUM(1)),
+                                     OidOutputFunctionCall(F_ARRAY_OUT, PG_GETARG_DATUM(2)));
+        Query *query = parse_analyze_fixedparams(linitial_node(RawStmt, pg_parse_query(sql)), sql, nullptr, 0, nullptr);
         pg::run_as(pg::relation_owner(definition->table), [&] {
-            // Read-only, which keeps the caller's snapshot.
-            if (SPI_execute_plan(plan, values.data(), nullptr, true, 0) != SPI_OK_SELECT)
-                elog(ERROR, "could not compare a materialized view with its view");
+            Query *rewritten = linitial_node(Query, pg_rewrite_query(query));
+            pg::run_plan(pg_plan_query(rewritten, sql, CURSOR_OPT_PARALLEL_OK, nullptr), sql, receiver);
         });
-        for (uint64 i = 0; i < SPI_processed; ++i)
-            tuplestore_puttuple(castNode(ReturnSetInfo, fcinfo->resultinfo)->setResult, SPI_tuptable->vals[i]);
-        SPI_finish();
     });
     PG_RETURN_VOID();
 }

@@ -3,7 +3,9 @@
 #include "pg/memory.hpp"
 
 extern "C" {
+#include "executor/executor.h"
 #include "executor/spi.h"
+#include "utils/snapmgr.h"
 }
 
 namespace jsonlake::pg {
@@ -27,6 +29,22 @@ uint64 execute(const char *sql, std::initializer_list<Argument> arguments, Snaps
     const uint64 rows = SPI_processed;
     SPI_finish();
     return rows;
+}
+
+const PlannedStmt *run_plan(PlannedStmt *plan, const char *text, DestReceiver *receiver) {
+    QueryDesc *execution =
+        CreateQueryDesc(plan, text, GetActiveSnapshot(), InvalidSnapshot, receiver, nullptr, nullptr, 0);
+    ExecutorStart(execution, 0);
+    const PlannedStmt *started = execution->plannedstmt;
+#if PG_VERSION_NUM >= 180000
+    ExecutorRun(execution, ForwardScanDirection, 0);
+#else
+    ExecutorRun(execution, ForwardScanDirection, 0, true);
+#endif
+    ExecutorFinish(execution);
+    ExecutorEnd(execution);
+    FreeQueryDesc(execution);
+    return started;
 }
 
 void set_locally(const char *setting, const char *value) {

@@ -6,6 +6,8 @@
 #include <initializer_list>
 
 extern "C" {
+#include "nodes/plannodes.h"
+#include "tcop/dest.h"
 #include "utils/guc.h"
 #include "utils/snapshot.h"
 }
@@ -19,6 +21,9 @@ struct Argument {
 
 // Runs a statement and returns its count of rows. With a snapshot, it sees that instead of the transaction's.
 uint64 execute(const char *sql, std::initializer_list<Argument> arguments = {}, Snapshot snapshot = nullptr);
+
+// Sends a query's rows, by the active snapshot. Returns the plan that ran, since a hook may have made another.
+const PlannedStmt *run_plan(PlannedStmt *plan, const char *text, DestReceiver *receiver);
 
 // Until the end of the enclosing run_as.
 void set_locally(const char *setting, const char *value);

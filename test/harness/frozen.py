@@ -1,5 +1,6 @@
 """A collection kept as its schema and its pages, which any later server takes over as pg_upgrade would."""
 
+import re
 import tempfile
 import zipfile
 from pathlib import Path
@@ -44,7 +45,8 @@ def freeze(cluster: Cluster, archive: Path) -> None:
     run_script(cluster, (FOLDER / "collection.sql").read_bytes() + b"VACUUM FREEZE;")
     dump = cluster.run("pg_dump", "--exclude-table-data=documents*", "--exclude-table-data=stored_lines*", DATABASE)
     with zipfile.ZipFile(archive, "x", zipfile.ZIP_LZMA) as members:
-        members.writestr("dump.sql", dump.stdout)
+        # Older releases of psql lack these commands.
+        members.writestr("dump.sql", re.sub(r"^\\(un)?restrict .*", "", dump.stdout, flags=re.MULTILINE))
         for name, file in stop_and_list_files(cluster).items():
             pages = bytearray(file.read_bytes())
             for start in range(0, len(pages), PAGE_BYTES):
