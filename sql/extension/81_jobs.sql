@@ -20,7 +20,8 @@ CREATE TABLE jsonlake.job_definitions (
 
     -- The view of all jobs computes with these, so that one wild value would fail it for everyone.
     tried_through date CONSTRAINT tried_through_is_before_10000 CHECK (tried_through < '10000-01-01'),
-    missing_days date[] NOT NULL DEFAULT '{}' CONSTRAINT missing_days_is_a_list CHECK (array_ndims(missing_days) = 1),
+    missing_days date[] NOT NULL DEFAULT '{}'
+        CONSTRAINT missing_days_is_a_list CHECK (array_ndims(missing_days) = 1 AND array_lower(missing_days, 1) = 1),
     last_started timestamptz,
     last_finished timestamptz,
     last_files bigint,

@@ -238,6 +238,7 @@ std::optional<DayRange> partition_range(Oid partition) {
 void pass_owner_to_partitions(Relation table) {
     for (const Oid partition : pg::each<Oid>(find_inheritance_children(RelationGetRelid(table), AccessExclusiveLock)))
         ATExecChangeOwner(partition, table->rd_rel->relowner, false, AccessExclusiveLock);
+    CommandCounterIncrement();
 }
 
 void PartitionMaker::make_missing(std::span<const json::Day> days) {

@@ -4,6 +4,7 @@
 
 #include <cctype>
 #include <optional>
+#include <string_view>
 
 extern "C" {
 #include "access/genam.h"
@@ -23,14 +24,18 @@ struct Identity {
     const char *name;
     const char *schema;
     Oid owner;
+    bool needs_schema;
 };
 
-// The names of tables and views are too common in text, and an immutable function does not read them.
+// An immutable function reads no table or view.
 bool is_worth_searching(Oid catalog, Oid object) {
-    if (catalog != TypeRelationId)
-        return catalog != RelationRelationId;
-    const Oid relation = get_typ_typrelid(object);
-    return OidIsValid(relation) ? get_rel_relkind(relation) == RELKIND_COMPOSITE_TYPE : !type_is_array(object);
+    return catalog == TypeRelationId ? !type_is_array(object) : catalog != RelationRelationId;
+}
+
+// The bare names of tables are too common in text.
+bool is_row_type_of_table(Oid catalog, Oid object) {
+    const Oid relation = catalog == TypeRelationId ? get_typ_typrelid(object) : InvalidOid;
+    return OidIsValid(relation) && get_rel_relkind(relation) != RELKIND_COMPOSITE_TYPE;
 }
 
 std::optional<Identity> identify(Oid catalog, Oid object) {
@@ -46,7 +51,8 @@ std::optional<Identity> identify(Oid catalog, Oid object) {
         };
         if (const char *schema = get_namespace_name(DatumGetObjectId(column(get_object_attnum_namespace(catalog)))))
             identity = {pstrdup(NameStr(*DatumGetName(column(get_object_attnum_name(catalog))))), schema,
-                        DatumGetObjectId(column(get_object_attnum_owner(catalog)))};
+                        DatumGetObjectId(column(get_object_attnum_owner(catalog))),
+                        is_row_type_of_table(catalog, object)};
     }
     systable_endscan(scan);
     table_close(table, AccessShareLock);
@@ -57,14 +63,34 @@ bool is_in_word(char c) {
     return c == '_' || IS_HIGHBIT_SET(c) || std::isalnum(static_cast<unsigned char>(c)) != 0;
 }
 
-// In any case, and not as a part of a longer word.
-bool has_name(const char *text, const char *name) {
+// The end of its first occurrence from `from` on, or null. In any case, and not as a part of a longer word.
+const char *find_name(const char *text, const char *from, const char *name) {
     const size_t length = strlen(name);
-    for (const char *at = text; (at = strcasestr(at, name)) != nullptr; ++at)
+    for (const char *at = from; (at = strcasestr(at, name)) != nullptr; ++at)
         if (!(at > text && is_in_word(at[-1]) && is_in_word(at[0])) &&
             !(is_in_word(at[length - 1]) && is_in_word(at[length])))
+            return at + length;
+    return nullptr;
+}
+
+bool has_name(const char *text, const char *name) {
+    return find_name(text, text, name) != nullptr;
+}
+
+bool has_qualified_name(const char *text, const Identity &object) {
+    const auto skip_blanks_and_quotes = [](const char *at) { return at + strspn(at, " \t\r\n\""); };
+    for (const char *at = text; (at = find_name(text, at, object.schema)) != nullptr;) {
+        at = skip_blanks_and_quotes(at);
+        if (*at == '.' && pg_strncasecmp(skip_blanks_and_quotes(at + 1), object.name, strlen(object.name)) == 0)
             return true;
+    }
     return false;
+}
+
+bool has_on_search_path(Datum settings, const char *schema) {
+    constexpr std::string_view prefix = "search_path=";
+    const char *path = strstr(OidOutputFunctionCall(F_ARRAY_OUT, settings), prefix.data());
+    return path != nullptr && has_name(path + prefix.size(), schema);
 }
 
 // The schema may also be on a search path that a caller has set. But a namesake from any role must not cause a rebuild.
@@ -76,10 +102,12 @@ bool mentions(HeapTuple function, TupleDesc descriptor, const Identity &object) 
     const char *body = TextDatumGetCString(heap_getattr(function, Anum_pg_proc_prosrc, descriptor, &is_null));
     if (!has_name(body, object.name))
         return false;
-    if (form->proowner == object.owner || has_name(body, object.schema))
+    if (has_qualified_name(body, object))
         return true;
+    if (object.needs_schema)
+        return false;
     const Datum settings = heap_getattr(function, Anum_pg_proc_proconfig, descriptor, &is_null);
-    return !is_null && has_name(OidOutputFunctionCall(F_ARRAY_OUT, settings), object.schema);
+    return form->proowner == object.owner || (!is_null && has_on_search_path(settings, object.schema));
 }
 
 } // namespace

@@ -4,6 +4,7 @@
 #include "materialize/volatility.hpp"
 #include "pg/catalog.hpp"
 #include "pg/guard.hpp"
+#include "pg/list.hpp"
 #include "pg/sql.hpp"
 
 extern "C" {
@@ -41,6 +42,16 @@ const char *comparison(const Definition &definition, const char *period, const c
                     quote_literal_cstr(period), quote_literal_cstr(left_out));
 }
 
+// No lock keeps a schema from being renamed, and its name from being given to another.
+void require_same_relations(const Query *query, const Definition &definition) {
+    for (const RangeTblEntry *entry : pg::each<RangeTblEntry>(query->rtable)) {
+        if (entry->rtekind == RTE_SUBQUERY)
+            require_same_relations(entry->subquery, definition);
+        else if (entry->relid != definition.view && entry->relid != definition.table)
+            ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE), errmsg("schema was renamed during verification"));
+    }
+}
+
 Datum differing_days(FunctionCallInfo fcinfo) {
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     const std::optional<Definition> definition = lock_definition(PG_GETARG_OID(0));
@@ -56,6 +67,7 @@ Datum differing_days(FunctionCallInfo fcinfo) {
         const char *sql = comparison(*definition, TextDatumGetCString(PG_GETARG_DATUM(1)),
                                      OidOutputFunctionCall(F_ARRAY_OUT, PG_GETARG_DATUM(2)));
         Query *query = parse_analyze_fixedparams(linitial_node(RawStmt, pg_parse_query(sql)), sql, nullptr, 0, nullptr);
+        require_same_relations(query, *definition);
         pg::run_as(pg::relation_owner(definition->table), [&] {
             Query *rewritten = linitial_node(Query, pg_rewrite_query(query));
             pg::run_plan(pg_plan_query(rewritten, sql, CURSOR_OPT_PARALLEL_OK, nullptr), sql, receiver);

@@ -94,8 +94,11 @@ private:
         path = pg::copy_node(path);
         IncrementVarSublevelsUp(path, -depth, 1);
         int known = 0;
-        while (known < list_length(paths_) && !equal(list_nth(paths_, known), path))
+        for (const Node *other : pg::each<Node>(paths_)) {
+            if (equal(other, path))
+                break;
             ++known;
+        }
         if (known == list_length(paths_)) {
             paths_ = lappend(paths_, path);
             placeholders_ = lappend(placeholders_, make_placeholder(pg::copy_node(path)));

@@ -141,7 +141,7 @@ def test_a_new_owner_gets_the_days_and_the_old_one_keeps_none(db, connect):
         CREATE VIEW ids AS SELECT _id, document_date FROM owned;
         SELECT jsonlake.materialize('ids', 'stored_ids');
         INSERT INTO owned (data) VALUES ('{"day": "2024-09-01"}'), ('{"day": "2024-09-02"}');
-        ALTER TABLE owned OWNER TO successor; ALTER VIEW ids OWNER TO successor;
+        ALTER TABLE owned OWNER TO leaver, OWNER TO successor; ALTER VIEW ids OWNER TO successor;
         ALTER TABLE stored_ids OWNER TO successor""")
     assert db.execute("SELECT relname FROM pg_class WHERE relowner = 'leaver'::regrole").fetchall() == []
     assert connect(user="successor").execute("SELECT * FROM jsonlake.verify('owned')").fetchall() == []

@@ -67,8 +67,9 @@ def test_the_guide_is_hidden_with_the_collections_schema(db, owner, role):
 def test_settings_that_are_not_sound_constants_are_refused(db, owner, setting):
     owner.execute("CREATE FUNCTION zone() RETURNS text IMMUTABLE RETURN 'UTC'")
     with pytest.raises((errors.InvalidTableDefinition, errors.SyntaxError)):
-        owner.execute(f"""CREATE TABLE odd (i text, d date, j jsonb, CHECK (jsonlake.check_document(i, d, j, {setting})))
-                          PARTITION BY RANGE (d)""")
+        owner.execute(f"""
+            CREATE TABLE odd (i text, d date, j jsonb, CHECK (jsonlake.check_document(i, d, j, {setting})))
+            PARTITION BY RANGE (d)""")
     db.execute("CALL jsonlake.maintain()")
 
 

@@ -26,9 +26,12 @@ CREATE FUNCTION leaf() RETURNS int LANGUAGE sql IMMUTABLE RETURN 1;
 CREATE FUNCTION branch() RETURNS int LANGUAGE sql AS 'SELECT LEAF()::small';
 CREATE FUNCTION trunk() RETURNS int LANGUAGE plpgsql IMMUTABLE SET search_path = public
 AS 'BEGIN RETURN branch(); EXCEPTION WHEN check_violation THEN RETURN 0; END';
+CREATE TABLE shape (n int);
+CREATE FUNCTION shaped() RETURNS text LANGUAGE plpgsql IMMUTABLE
+AS 'BEGIN RETURN jsonb_populate_record(NULL::"public" . shape, ''{}''); END';
 CREATE VIEW base AS
 SELECT _id, document_date, twice, outer_step(int4(data -> 'missing')), jsonb_populate_record(NULL::head, data),
-       'red'::colour::text || _id AS label, price::numeric, trunk()
+       'red'::colour::text || _id AS label, price::numeric, trunk(), shaped()
 FROM docs, jsonlake.json_table(data, '$.lines[*]') AS t(price amount);
 CREATE VIEW top AS TABLE base;
 CREATE SCHEMA first;
@@ -58,6 +61,7 @@ def rows(db, table):
         "DROP FUNCTION leaf; CREATE FUNCTION leaf() RETURNS int LANGUAGE sql IMMUTABLE RETURN 2",
         "ALTER DOMAIN small ADD CHECK (VALUE < 0)",
         "CREATE OR REPLACE FUNCTION fits(n numeric) RETURNS boolean LANGUAGE sql IMMUTABLE RETURN n < 2",
+        "ALTER TABLE shape ADD m int",
         "ALTER TYPE head ADD ATTRIBUTE day date",
         "ALTER TYPE head RENAME ATTRIBUTE n TO m",
         "ALTER TYPE colour RENAME VALUE 'red' TO 'green'",
@@ -87,6 +91,8 @@ def test_other_ddl_rewrites_nothing(db, views):
                   CREATE FUNCTION lea() RETURNS int LANGUAGE sql RETURN 3;
                   CREATE TABLE leaf (); ALTER TABLE leaf ADD n int""")
     db.execute(f"SET ROLE {ROLE}; CREATE FUNCTION pg_temp.leaf() RETURNS int LANGUAGE sql RETURN 3; RESET ROLE")
+    db.execute(f"""CREATE SCHEMA begin AUTHORIZATION {ROLE}; SET ROLE {ROLE};
+                   CREATE FUNCTION begin.return() RETURNS int LANGUAGE sql RETURN 3; RESET ROLE""")
     assert value(db, places) == before
 
 
