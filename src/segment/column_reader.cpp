@@ -28,28 +28,54 @@ JSONLAKE_VECTORIZED bool all_below(std::span<const int64_t> values, int64_t limi
 
 } // namespace
 
-Input Storage::read(const Block &block) {
+Input Storage::read(const Block &block, std::string_view fetched) {
     scratch.clear();
     scratch.reserve(block.size + block_padding);
     scratch.resize(block.size);
-    source->read(block.offset, scratch);
+    if (fetched.empty())
+        source->read(block.offset, scratch);
+    else
+        fetched.copy(scratch.data(), block.size);
     std::fill_n(scratch.end(), block_padding, 0);
     bytes_read += block.size;
     require_intact(checksum(scratch.view()) == block.checksum, "a block fails its checksum");
     return Input(scratch.view());
 }
 
+Input Stream::read(const Block &block) {
+    constexpr uint32_t ahead_bytes = 48 * 1024;
+    constexpr uint32_t min_blocks_in_order = 2;
+    const uint64_t end = block.offset + block.size;
+    const uint64_t stream_end = blocks().back().offset + blocks().back().size;
+    blocks_in_order_ = std::exchange(read_end_, end) == block.offset ? blocks_in_order_ + 1 : 0;
+
+    if (block.offset < ahead_offset_ || end > ahead_offset_ + ahead_.size()) {
+        if (blocks_in_order_ < min_blocks_in_order || block.size > ahead_bytes / 2)
+            return storage_->read(block);
+        // Taken out meanwhile, in case the read fails.
+        Bytes bytes = std::exchange(ahead_, {});
+        bytes.resize(std::min<uint64_t>(ahead_bytes, stream_end - block.offset));
+        storage_->source->read(ahead_offset_ = block.offset, bytes);
+        ahead_ = std::move(bytes);
+    }
+    const Input in = storage_->read(block, ahead_.view().substr(block.offset - ahead_offset_));
+    if (end == stream_end)
+        ahead_ = Bytes();
+    return in;
+}
+
 template <class Decode>
-void Storage::read_numbers(const Block &block, std::span<int64_t> values, std::span<uint8_t> scales, Decode decode) {
-    if (const auto kept = kept_numbers.find(&block - blocks.data()); kept != kept_numbers.end()) {
+void Stream::read_numbers(const Block &block, std::span<int64_t> values, std::span<uint8_t> scales, Decode decode) {
+    const ptrdiff_t number = &block - storage_->blocks.data();
+    if (const auto kept = storage_->kept_numbers.find(number); kept != storage_->kept_numbers.end()) {
         std::ranges::copy(kept->second.values, values.begin());
         std::ranges::copy(kept->second.scales, scales.begin());
         return;
     }
     decode(read(block));
-    if (keeps_blocks)
-        kept_numbers.emplace(&block - blocks.data(),
-                             Numbers{{values.begin(), values.end()}, {scales.begin(), scales.end()}});
+    if (storage_->keeps_blocks)
+        storage_->kept_numbers.emplace(
+            number, Storage::Numbers{{values.begin(), values.end()}, {scales.begin(), scales.end()}});
 }
 
 Stream::Stream(Input &directory, Storage &storage)
@@ -75,7 +101,7 @@ void IntegerColumn::decode(uint32_t index) {
     block_ = {};
     const Block &block = stream_.block_of(index);
     values_.resize(block.count);
-    stream_.storage().read_numbers(block, values_, {}, [&](Input in) { decode_integers(in, values_); });
+    stream_.read_numbers(block, values_, {}, [&](Input in) { decode_integers(in, values_); });
     require_intact(!limit_ || all_below(values_, *limit_), "a dictionary code is out of range");
     block_ = block;
 }
@@ -89,7 +115,7 @@ void DecimalColumn::decode(uint32_t index) {
     const Block &block = stream_.block_of(index);
     units_.resize(block.count);
     scales_.resize(block.count);
-    stream_.storage().read_numbers(block, units_, scales_, [&](Input in) { decode_decimals(in, units_, scales_); });
+    stream_.read_numbers(block, units_, scales_, [&](Input in) { decode_decimals(in, units_, scales_); });
     block_ = block;
 }
 
@@ -102,7 +128,7 @@ void BytesColumn::seek(uint32_t index) {
     }
     std::unique_ptr<StringBlock> &decoded = decoded_[&block - stream_.blocks().data()];
     if (!decoded) {
-        Input in = stream_.storage().read(block);
+        Input in = stream_.read(block);
         decoded = std::make_unique<StringBlock>(in, block.count);
         storage.decoded_bytes += decoded->memory_bytes();
     }

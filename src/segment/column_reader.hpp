@@ -35,12 +35,8 @@ class BytesColumn;
 
 // What the columns of one segment share.
 struct Storage {
-    // Lasts until the next block is read.
-    Input read(const Block &block);
-
-    // Fills a block's numbers from those that were kept, or else by calling `decode` with the block's bytes.
-    template <class Decode>
-    void read_numbers(const Block &block, std::span<int64_t> values, std::span<uint8_t> scales, Decode decode);
+    // Lasts until the next block is read. The bytes are taken from `fetched` if there are any.
+    Input read(const Block &block, std::string_view fetched = {});
 
     std::unique_ptr<Source> source;
     std::vector<Block> blocks;
@@ -68,8 +64,19 @@ public:
     const Block &block_of(uint32_t index) const;
     Storage &storage() const { return *storage_; }
 
+    // As Storage::read, for one of its blocks. While they are read in order, it fetches several small ones at once.
+    Input read(const Block &block);
+
+    // Fills a block's numbers from those that were kept, or else by calling `decode` with the block's bytes.
+    template <class Decode>
+    void read_numbers(const Block &block, std::span<int64_t> values, std::span<uint8_t> scales, Decode decode);
+
 private:
     Storage *storage_;
+    Bytes ahead_;
+    uint64_t ahead_offset_ = 0;
+    uint64_t read_end_ = 0; // of the last block
+    uint32_t blocks_in_order_ = 0;
     uint32_t first_block_;
     uint32_t block_count_;
     uint32_t size_ = 0;

@@ -187,7 +187,12 @@ void decode_runs(Input &in, std::span<int64_t> values) {
     decode_below(static_cast<unsigned>(Encoding::Runs), in, std::span(lengths).first(runs));
     for (size_t run = 0; run < runs; ++run) {
         require_intact(static_cast<uint64_t>(lengths[run]) <= values.size(), "a run is too long");
-        std::fill_n(values.begin(), lengths[run], heads[run]);
+        // Short runs are written too long, which the next ones mend, so that no branch depends on their length.
+        constexpr size_t short_run = 16;
+        if (static_cast<size_t>(lengths[run]) <= short_run && values.size() >= short_run)
+            std::fill_n(values.begin(), short_run, heads[run]);
+        else
+            std::fill_n(values.begin(), lengths[run], heads[run]);
         values = values.subspan(lengths[run]);
     }
     require_intact(values.empty(), "runs are too short");

@@ -66,8 +66,10 @@ Node::Node(Input &directory, Storage &storage, int depth, std::string_view key)
     if (count_of(Tag::Array) > 0)
         array_lengths_ = directory.lengths();
     lengths_ = take_column<Stream>(count_of(Tag::Array), directory, storage);
-    if (lengths_)
+    if (lengths_) {
         elements_ = std::make_unique<Node>(directory, storage, depth + 1);
+        require_intact(uint64_t{array_lengths_.min} * lengths_->size() <= elements_->count_, "arrays are too long");
+    }
 }
 
 Node::~Node() = default;

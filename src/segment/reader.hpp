@@ -64,6 +64,8 @@ public:
 
     // The indexes in elements() of an array's first element and of the one after its last.
     std::pair<uint32_t, uint32_t> element_range(uint32_t array_rank) {
+        if (const uint32_t length = array_lengths_.min; length == array_lengths_.max)
+            return {array_rank * length, (array_rank + 1) * length};
         if (offsets_.empty()) [[unlikely]]
             decode_offsets();
         return {offsets_[array_rank], offsets_[array_rank + 1]};
