@@ -140,6 +140,7 @@ public:
     void reset(MemoryContext context) override {
         Accumulating::reset(context);
         squares_ = {};
+        by_scale_.clear();
     }
     void grow(uint32 count) override {
         Accumulating::grow(count);
@@ -162,6 +163,9 @@ public:
             if (has_squares_)
                 squares_[groups[position]].add_numeric(DirectFunctionCall2(numeric_mul, value, value), context_);
         };
+        if (const Vector &vector = argument_.vector();
+            vector.all_present && rows.wanted == nullptr && !has_squares_ && states_.size() <= max_groups_by_scale)
+            return add_by_scale(vector, rows.count, groups);
         for_each_value(
             argument_, rows,
             [&](const Vector &vector, uint32 position) { add_number(groups[position], vector.number(position)); },
@@ -169,7 +173,7 @@ public:
     }
 
     NullableDatum partial_state(uint32 group) override {
-        const SumState &state = states_[group];
+        const SumState &state = settled(group);
         if (layout_ == SumLayout::CountAndSumArray) {
             std::array values{Int64GetDatum(state.count), Int64GetDatum(state.sum.integer())};
             return {PointerGetDatum(
@@ -203,12 +207,48 @@ public:
     }
 
     std::optional<double> approximation(uint32 group) override {
-        const SumState &state = states_[group];
+        const SumState &state = settled(group);
         const std::optional<double> sum = state.count > 0 ? state.sum.approximation() : std::nullopt;
         return sum && is_average_ ? *sum / static_cast<double>(state.count) : sum;
     }
 
 private:
+    struct Subtotal {
+        int64 units;
+        int64 count;
+    };
+    // Longer than needed, so that the groups' subtotals do not all fall into the same sets of the cache.
+    using Subtotals = std::array<Subtotal, Decimal::max_scale + 1 + 4>;
+    static constexpr size_t max_groups_by_scale = 64;
+
+    // With few groups, each has a plain sum for each scale, which spares a wide multiplication for each row.
+    void add_by_scale(const Vector &vector, uint32 count, const Array<uint32> &groups) {
+        by_scale_.resize(states_.size());
+        Subtotals *const subtotals = by_scale_.data();
+        const uint8 scale_mask = vector.form == Form::Decimal ? Decimal::max_scale : 0;
+        for (uint32 position = 0; position < count; ++position) {
+            const int scale = vector.scales[position] & scale_mask;
+            Subtotal &subtotal = subtotals[groups[position]][scale];
+            int64 sum = 0;
+            if (__builtin_add_overflow(subtotal.units, vector.integers[position], &sum)) [[unlikely]] {
+                add_number(groups[position], {vector.integers[position], scale});
+            } else {
+                subtotal = {sum, subtotal.count + 1};
+            }
+        }
+    }
+
+    const SumState &settled(uint32 group) {
+        SumState &state = states_[group];
+        for (int scale = 0; group < by_scale_.size() && scale <= Decimal::max_scale; ++scale) {
+            if (const Subtotal subtotal = std::exchange(by_scale_[group][scale], {}); subtotal.count > 0) {
+                state.count += subtotal.count;
+                state.sum.add(subtotal.units, scale, context_);
+            }
+        }
+        return state;
+    }
+
     void add_number(uint32 group, Decimal number) {
         SumState &state = states_[group];
         ++state.count;
@@ -233,6 +273,7 @@ private:
     bool has_squares_;
     bool is_average_;
     json::Buffer<ExactSum> squares_;
+    std::vector<Subtotals> by_scale_;
 };
 
 #if PG_VERSION_NUM >= 170000

@@ -71,54 +71,76 @@ public:
     }
 
 private:
-    // A constant in the units of one scale, rounded both ways.
-    struct Bound {
-        __int128 floor;
-        __int128 ceiling;
-    };
-    using Bounds = std::array<Bound, Decimal::max_scale + 1>;
+    // The units that pass at one scale, or for <> those that do not.
+    struct Range {
+        int64 low;
+        int64 high;
 
-    const Bounds &bounds_for(Decimal constant) {
-        if (std::exchange(bounded_, constant) == constant)
-            return bounds_;
-        Bound bound = bounds_[constant.scale] = {constant.units, constant.units};
-        for (int scale = constant.scale + 1; scale <= Decimal::max_scale; ++scale) {
+        bool holds(int64 units) const { return (units >= low) & (units <= high); }
+    };
+    using Ranges = std::array<Range, Decimal::max_scale + 1>;
+
+    bool is_inverted() const { return accepts_.less && accepts_.greater; }
+
+    // Of a constant that is rounded both ways.
+    Range range_between(__int128 floor, __int128 ceiling) const {
+        const Accepts accepts = is_inverted() ? Accepts{false, true, false} : accepts_;
+        const __int128 low = accepts.less ? INT64_MIN : accepts.equal ? ceiling : floor + 1;
+        const __int128 high = accepts.greater ? INT64_MAX : accepts.equal ? floor : ceiling - 1;
+        if (low > INT64_MAX || high < INT64_MIN)
+            return {1, 0};
+        return {static_cast<int64>(std::max<__int128>(low, INT64_MIN)),
+                static_cast<int64>(std::min<__int128>(high, INT64_MAX))};
+    }
+
+    const Ranges &ranges_for(Decimal constant) {
+        if (std::exchange(ranged_, constant) == constant)
+            return ranges_;
+        __int128 units = constant.units;
+        for (int scale = constant.scale; scale <= Decimal::max_scale; ++scale) {
+            ranges_[scale] = range_between(units, units);
             // Once beyond all of int64, it need grow no further.
-            bound.floor = bound.ceiling *= bound.floor == static_cast<int64>(bound.floor) ? 10 : 1;
-            bounds_[scale] = bound;
+            units *= units == static_cast<int64>(units) ? 10 : 1;
         }
-        for (int scale = constant.scale; scale > 0; --scale) {
-            const auto [floor, ceiling] = bounds_[scale];
-            bounds_[scale - 1] = {floor / 10 - (floor % 10 < 0), ceiling / 10 + (ceiling % 10 > 0)};
+        int64 floor = constant.units;
+        int64 ceiling = constant.units;
+        for (int scale = constant.scale - 1; scale >= 0; --scale) {
+            floor = floor / 10 - (floor % 10 < 0);
+            ceiling = ceiling / 10 + (ceiling % 10 > 0);
+            ranges_[scale] = range_between(floor, ceiling);
         }
-        return bounds_;
+        return ranges_;
     }
 
     void compute() override {
         const Vector &a = inputs_[0]->evaluate();
         const Vector &b = inputs_[1]->evaluate();
         result_.begin_strict(a, b);
-        const auto each_row = [&, accepts = accepts_](const auto &order) {
+        const auto each_row = [&](const auto &passes) {
             for (uint32 row = 0, count = a.count; row < count; ++row)
-                result_.integers[row] = accepts(order(row));
+                result_.integers[row] = passes(row);
         };
-        if (a.form == Form::Integer)
-            each_row(
-                [&](uint32 row) { return (a.integers[row] > b.integers[row]) - (a.integers[row] < b.integers[row]); });
-        else if (a.form == Form::Decimal && inputs_[1]->constant() != nullptr)
-            each_row([&, &bounds = bounds_for(b.decimal(0))](uint32 row) {
-                const Bound &bound = bounds[a.scales[row]];
-                return (a.integers[row] > bound.floor) - (a.integers[row] < bound.ceiling);
+        const auto by_order = [&](const auto &order) {
+            each_row([&, accepts = accepts_](uint32 row) { return accepts(order(row)); });
+        };
+        if (a.form != Form::Float && inputs_[1]->constant() != nullptr) {
+            const uint8 scale_mask = a.form == Form::Decimal ? Decimal::max_scale : 0;
+            each_row([&a, scale_mask, ranges = ranges_for(b.number(0)).data(), inverts = is_inverted()](uint32 row) {
+                return ranges[a.scales[row] & scale_mask].holds(a.integers[row]) != inverts;
             });
-        else if (a.form == Form::Decimal)
-            each_row([&](uint32 row) { return json::compare(a.decimal(row), b.decimal(row)); });
-        else
-            each_row([&](uint32 row) { return float8_cmp_internal(a.real(row), b.real(row)); });
+        } else if (a.form == Form::Integer) {
+            by_order(
+                [&](uint32 row) { return (a.integers[row] > b.integers[row]) - (a.integers[row] < b.integers[row]); });
+        } else if (a.form == Form::Decimal) {
+            by_order([&](uint32 row) { return json::compare(a.decimal(row), b.decimal(row)); });
+        } else {
+            by_order([&](uint32 row) { return float8_cmp_internal(a.real(row), b.real(row)); });
+        }
     }
 
     Accepts accepts_;
-    std::optional<Decimal> bounded_;
-    Bounds bounds_{};
+    std::optional<Decimal> ranged_;
+    Ranges ranges_{};
 };
 
 // A test of a text against something that is constant for the scan. It runs once for each dictionary entry.
@@ -138,6 +160,12 @@ protected:
     virtual bool take(Datum constant) = 0;
     virtual bool passes(std::string_view text) = 0;
     virtual bool may_pass(segment::StringColumn &strings) = 0;
+
+    // Of a vector that is not coded.
+    virtual void test_all(const Vector &in) {
+        for (uint32 row = 0; row < in.count; ++row)
+            result_.integers[row] = in.statuses[row] == status::present && passes(in.texts[row]);
+    }
 
 private:
     uint8 prepare() {
@@ -164,8 +192,7 @@ private:
                 result_.integers[row] = known != 0;
             }
         } else {
-            for (uint32 row = 0; row < in.count; ++row)
-                result_.integers[row] = in.statuses[row] == status::present && passes(in.texts[row]);
+            test_all(in);
         }
     }
 
@@ -216,6 +243,13 @@ private:
 
     // NOLINTBEGIN(bugprone-unchecked-optional-access): take() has succeeded
     bool passes(std::string_view text) override { return pattern_->matches(text) != is_negated_; }
+
+    void test_all(const Vector &in) override {
+        Array<bool> matches;
+        pattern_->match_all({in.texts.get(), in.count}, matches.data());
+        for (uint32 row = 0, count = in.count; row < count; ++row)
+            result_.integers[row] = (in.statuses[row] == status::present) & (matches[row] != is_negated_);
+    }
 
     bool may_pass(segment::StringColumn &strings) override {
         const std::string_view prefix = pattern_->prefix().substr(0, segment::max_bound_bytes);

@@ -148,11 +148,18 @@ void ValueNumbers::number(Rows rows, Array<uint32> &numbers) {
 
     // Rows that come from one document follow each other.
     const Stage &own_stage = own_.stage();
-    const bool is_parent = &own_stage == stage.parent();
     uint32 last_source = UINT32_MAX;
     uint32 last_number = null_number;
+    if (&own_stage == stage.parent() && rows.wanted == nullptr) {
+        for (uint32 position = 0; position < rows.count; ++position) {
+            if (const uint32 source = stage.parent_position(position); source != last_source) [[unlikely]]
+                last_number = number_of(vector, last_source = source);
+            numbers[position] = last_number;
+        }
+        return;
+    }
     for (uint32 position = 0; position < rows.count; ++position) {
-        const uint32 source = is_parent ? stage.parent_position(position) : stage.position_in(own_stage, position);
+        const uint32 source = stage.position_in(own_stage, position);
         if (source != last_source && rows.has(position))
             last_number = number_of(vector, last_source = source);
         numbers[position] = rows.has(position) ? last_number : null_number;
@@ -193,8 +200,9 @@ const Array<uint32> &Groups::assign(uint32 count) {
     Array<uint32> numbers;
     for (size_t i = 0; i < pairs_.size(); ++i) {
         keys_[i + 1]->number({count}, numbers);
+        PairNumbers &pairs = pairs_[i];
         for (uint32 position = 0; position < count; ++position)
-            groups_[position] = pairs_[i].number(groups_[position], numbers[position]);
+            groups_[position] = pairs.number(groups_[position], numbers[position]);
     }
     first_has_rows_ = first_has_rows_ || std::count(groups_.begin(), groups_.begin() + count, 0) > 0;
     return groups_;

@@ -49,7 +49,7 @@ public:
     template <class Keep>
     void narrow(const Keep &keep) {
         uint32 kept = 0;
-        for (uint32 position = 0; position < count_; ++position) {
+        for (uint32 position = 0, count = count_; position < count; ++position) {
             const bool keeps = keep(position);
             ids_[kept] = ids_[position];
             kept += keeps ? 1 : 0;

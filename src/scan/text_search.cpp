@@ -17,12 +17,17 @@ size_t find(std::string_view text, std::string_view part) {
         const __m128i first = _mm_set1_epi8(part.front());
         const __m128i last = _mm_set1_epi8(part.back());
         const size_t last_start = text.size() - part.size() + 1 - width;
-        for (size_t start = 0;; start = std::min(start + width, last_start)) {
-            const char *const at = text.data() + start;
-            auto candidates = static_cast<unsigned>(
+        const auto candidates_at = [&, distance = part.size() - 1](const char *at) {
+            return static_cast<unsigned>(
                 _mm_movemask_epi8(_mm_and_si128(_mm_cmpeq_epi8(first, json::load<__m128i>(at)),
-                                                _mm_cmpeq_epi8(last, json::load<__m128i>(at + part.size() - 1)))));
-            for (; candidates != 0; candidates &= candidates - 1)
+                                                _mm_cmpeq_epi8(last, json::load<__m128i>(at + distance)))));
+        };
+        for (size_t start = 0;; start = std::min(start + width, last_start)) {
+            const char *at = text.data() + start;
+            for (; start + 2 * width < last_start && (candidates_at(at) | candidates_at(at + width)) == 0;
+                 start += 2 * width)
+                at += 2 * width;
+            for (unsigned candidates = candidates_at(at); candidates != 0; candidates &= candidates - 1)
                 if (const int offset = std::countr_zero(candidates); json::same_text({at + offset, part.size()}, part))
                     return start + offset;
             if (start == last_start)
@@ -64,6 +69,32 @@ bool LikePattern::matches(std::string_view text) const {
         text.remove_prefix(found + parts_[i].size());
     }
     return true;
+}
+
+// One search for the longest part passes over all texts that lack it.
+void LikePattern::match_all(std::span<const std::string_view> texts, bool *results) const {
+    const std::string_view part = *std::ranges::max_element(parts_, {}, &std::string::size);
+    // A test of one end alone is cheaper than any search.
+    if (!parts_.front().empty() || !parts_.back().empty() || part.empty()) {
+        std::ranges::transform(texts, results, [this](std::string_view text) { return matches(text); });
+        return;
+    }
+    std::fill_n(results, texts.size(), false);
+    for (size_t row = 0, end = 0; row < texts.size(); row = end) {
+        const char *limit = texts[row].data();
+        for (; end < texts.size() && texts[end].data() == limit; ++end)
+            limit += texts[end].size();
+        while (row < end) {
+            const size_t found = find({texts[row].data(), limit}, part);
+            if (found == std::string_view::npos)
+                break;
+            const char *const at = texts[row].data() + found;
+            while (texts[row].data() + texts[row].size() <= at)
+                ++row;
+            results[row] = matches(texts[row]);
+            ++row;
+        }
+    }
 }
 
 } // namespace jsonlake::scan

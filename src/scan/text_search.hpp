@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,9 @@ public:
     static std::optional<LikePattern> parse(std::string_view pattern);
 
     bool matches(std::string_view text) const;
+
+    // The same for each text, and faster where they follow each other in memory, as those of a block do.
+    void match_all(std::span<const std::string_view> texts, bool *results) const;
 
     // What every match starts with.
     std::string_view prefix() const { return parts_.front(); }
