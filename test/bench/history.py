@@ -10,8 +10,6 @@ from harness.datasets import Day
 
 SHARE_OF_A_DAY = 0.05
 DAY_COUNTS = (10, 30, 91)
-# A query on so small a day takes milliseconds, so the best of a few runs would be mostly noise.
-RUNS_PER_REPEAT = 10
 QUERIES = workload.queries("history_queries.sql")
 
 
@@ -40,11 +38,10 @@ def check(figure: Figure, one_day: Figure, days: int) -> Figure:
 
 
 def history(system: Jsonlake, day: Day, repeats: int) -> Iterator[Figure]:
-    runs = repeats * RUNS_PER_REPEAT
     system.hold(day)
     add_plain_days(system, day, range(1))
     system.reconnect()
-    one_day = time_query("one day of 1", system, QUERIES["one_day"], runs)
+    one_day = time_query("one day of 1", system, QUERIES["one_day"], repeats)
     yield one_day
 
     for loaded, days in zip((1, *DAY_COUNTS), DAY_COUNTS, strict=False):
@@ -54,10 +51,10 @@ def history(system: Jsonlake, day: Day, repeats: int) -> Iterator[Figure]:
         system.settle()
         plain_peak = first_peak(system, "SELECT _id, count(*), sum(length(data)) FROM plain GROUP BY 1 ORDER BY 3")
         peak = first_peak(system, QUERIES["all_days"])
-        all_days = check(time_query(f"all {days} days", system, QUERIES["all_days"], runs), one_day, days)
+        all_days = check(time_query(f"all {days} days", system, QUERIES["all_days"], repeats), one_day, days)
         yield all_days
         yield Figure(f"all {days} days, for each day", all_days.value / days, "ms")
         yield Figure(f"all {days} days, peak memory", peak, "MB")
         yield Figure(f"all {days} days, peak memory with one heap row a day", plain_peak, "MB")
 
-    yield check(time_query(f"one day of {DAY_COUNTS[-1]}", system, QUERIES["one_day"], runs), one_day, 1)
+    yield check(time_query(f"one day of {DAY_COUNTS[-1]}", system, QUERIES["one_day"], repeats), one_day, 1)

@@ -13,6 +13,8 @@ from bench.system import System
 MEMORY_SAMPLE_SECONDS = 0.005
 # Repeating slower queries would add minutes to a run, and change their times little.
 SLOW_QUERY_MILLISECONDS = 1000
+# The best of a few short runs would show the machine's mood, so a quick query is repeated for this long.
+MIN_QUERY_MILLISECONDS = 1000
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,10 @@ def timed(action: Callable, *arguments: object) -> tuple[float, object]:
 
 def time_query(row: str, system: System, query: str, repeats: int) -> Figure:
     runs = [timed(system.execute, query)]
-    if runs[0][0] < SLOW_QUERY_MILLISECONDS:
-        runs += [timed(system.execute, query) for _ in range(repeats - 1)]
+    spent = runs[0][0]
+    while runs[0][0] < SLOW_QUERY_MILLISECONDS and (len(runs) < repeats or spent < MIN_QUERY_MILLISECONDS):
+        runs.append(timed(system.execute, query))
+        spent += runs[-1][0]
     return Figure(row, min(milliseconds for milliseconds, _ in runs), "ms", runs[-1][1])
 
 
