@@ -42,6 +42,11 @@ def time_query(row: str, system: System, query: str, repeats: int) -> Figure:
     return Figure(row, min(milliseconds for milliseconds, _ in runs), "ms", runs[-1][1])
 
 
+def time_slow_query(row: str, system: System, query: str, repeats: int) -> Figure:
+    """Repeated however long it takes, for a ratio that one run would leave in doubt."""
+    return min((time_query(row, system, query, 1) for _ in range(repeats)), key=lambda figure: figure.value)
+
+
 def time_queries(row: str, system: System, queries: dict[str, str], repeats: int) -> Iterator[Figure]:
     figures = []
     for name, query in queries.items():

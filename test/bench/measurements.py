@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from psycopg import sql
 
-from bench.instruments import Figure, peak_megabytes, time_queries, time_query, timed
+from bench.instruments import Figure, peak_megabytes, time_queries, time_slow_query, timed
 from bench.postgres_systems import Postgres
 from bench.system import System
 from harness import workload
@@ -75,7 +75,7 @@ def read(system: System, day: Day, repeats: int) -> Iterator[Figure]:
         # Only what came from the files is the same in both systems.
         document = "data -> 'document_body'" if day.is_invoices else "data - '_id'"
         query = f"SELECT sum(hashtext(({document})::text)) FROM {workload.collection_name(day)}"
-        yield time_query("read all documents", system, query, repeats)
+        yield time_slow_query("read all documents", system, query, repeats)
 
 
 def insert(system: System, day: Day, repeats: int) -> Iterator[Figure]:

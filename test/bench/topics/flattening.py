@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bench.data_sets import DataSet, part_of_a_day
-from bench.instruments import Figure, time_query
+from bench.instruments import Figure, time_query, time_slow_query
 from bench.postgres_systems import Jsonlake, Postgres
 from bench.targets import Target
 from harness import workload
@@ -64,7 +64,7 @@ def attribute_history(system: Postgres, rows: int, repeats: int) -> Iterator[Fig
     system.execute(workload.queries("attribute_history.sql")[system.name])
     query = """SELECT count(*), sum(valid_to - valid_from), count(city), sum(zip), count(plan), sum(price),
                       count(segment), sum(score) FROM customer_history"""
-    yield time_query("history of three sources", system, query, repeats)
+    yield time_slow_query("history of three sources", system, query, repeats)
 
 
 DATA_SETS = {
