@@ -93,18 +93,18 @@ private:
 
         path = pg::copy_node(path);
         IncrementVarSublevelsUp(path, -depth, 1);
-        int known = 0;
-        for (const Node *other : pg::each<Node>(paths_)) {
-            if (equal(other, path))
-                break;
-            ++known;
-        }
-        if (known == list_length(paths_)) {
-            paths_ = lappend(paths_, path);
-            placeholders_ = lappend(placeholders_, make_placeholder(pg::copy_node(path)));
-        }
-        Node *placeholder = pg::copy_node(static_cast<Node *>(list_nth(placeholders_, known)));
+        Node *placeholder = pg::copy_node(placeholder_for(path));
         IncrementVarSublevelsUp(placeholder, depth, 0);
+        return placeholder;
+    }
+
+    // Equal paths share one.
+    Node *placeholder_for(Node *path) {
+        for (const List *pair : pg::each<List>(placeholders_))
+            if (equal(linitial(pair), path))
+                return static_cast<Node *>(lsecond(pair));
+        Node *placeholder = pg::as_node(make_placeholder(pg::copy_node(path)));
+        placeholders_ = lappend(placeholders_, list_make2(path, placeholder));
         return placeholder;
     }
 
@@ -143,8 +143,7 @@ private:
     int range_index_;
     AttrNumber document_column_;
     List *indexed_ = NIL;
-    List *paths_ = NIL;
-    List *placeholders_ = NIL;
+    List *placeholders_ = NIL; // of pairs: a path and its placeholder
 };
 
 } // namespace
