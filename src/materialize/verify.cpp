@@ -47,7 +47,7 @@ void require_same_relations(const Query *query, const Definition &definition) {
     for (const RangeTblEntry *entry : pg::each<RangeTblEntry>(query->rtable)) {
         if (entry->rtekind == RTE_SUBQUERY)
             require_same_relations(entry->subquery, definition);
-        else if (entry->relid != definition.view && entry->relid != definition.table)
+        else if (OidIsValid(entry->relid) && entry->relid != definition.view && entry->relid != definition.table)
             ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE), errmsg("schema was renamed during verification"));
     }
 }
