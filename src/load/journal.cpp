@@ -121,9 +121,7 @@ void record_reject(const LoadIdentity &load, const Reject &reject) {
 
 // Errors and rejects quote documents, which a policy may hide from all but the role that brought them.
 bool may_see_load(Oid collection, const char *role) {
-    if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(collection)) || !pg::may_select(collection) ||
-        !DatumGetBool(DirectFunctionCall2(has_schema_privilege_id, ObjectIdGetDatum(get_rel_namespace(collection)),
-                                          CStringGetTextDatum("USAGE"))))
+    if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(collection)) || !pg::may_select(collection))
         return false;
     return check_enable_rls(collection, InvalidOid, true) != RLS_ENABLED || get_role_oid(role, true) == GetUserId();
 }
