@@ -7,6 +7,7 @@
 #include "collection/partitions.hpp"
 #include "pg/guard.hpp"
 #include "pg/list.hpp"
+#include "pg/memory.hpp"
 
 #include <span>
 
@@ -69,7 +70,7 @@ Router *make_router(ModifyTableState *node, const Settings &settings) {
     Relation table = node->rootResultRelInfo->ri_RelationDesc;
     if (!is_partitioned_by_day(table, settings.day_column))
         return nullptr;
-    auto *router = new (palloc(sizeof(Router))) Router{{}, node, {table, settings.monthly, access_method_name}};
+    auto *router = pg::allocate(Router{{}, node, {table, settings.monthly, access_method_name}});
     router->known_partitions = router->directory_partitions();
     router->unlink = {[](void *link) { dlist_delete(static_cast<dlist_node *>(link)); }, &router->link};
     MemoryContextRegisterResetCallback(CurrentMemoryContext, &router->unlink);

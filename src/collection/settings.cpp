@@ -138,18 +138,8 @@ const Settings *settings_of(Relation relation) {
 }
 
 void check_new_constraint(Oid constraint) {
-    Relation catalog = table_open(ConstraintRelationId, AccessShareLock);
-    ScanKeyData key;
-    ScanKeyInit(&key, Anum_pg_constraint_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(constraint));
-    SysScanDesc scan = systable_beginscan(catalog, ConstraintOidIndexId, true, SnapshotSelf, 1, &key);
-    if (HeapTuple row = systable_getnext(scan)) {
-        bool is_null = false;
-        const Datum expression = heap_getattr(row, Anum_pg_constraint_conbin, RelationGetDescr(catalog), &is_null);
-        if (!is_null)
-            read_constraint(TextDatumGetCString(expression));
-    }
-    systable_endscan(scan);
-    table_close(catalog, AccessShareLock);
+    if (const auto expression = pg::catalog_value(ConstraintRelationId, constraint, Anum_pg_constraint_conbin))
+        read_constraint(TextDatumGetCString(*expression));
 }
 
 Relation open_collection(Oid collection, LOCKMODE mode) {

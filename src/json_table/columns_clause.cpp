@@ -298,7 +298,7 @@ public:
     explicit ClauseParser(TupleDesc result) : result_(result), described_(pg::allocate_array<bool>(result->natts)) {}
 
     LevelSpec *parse(const char *text) {
-        auto *root = new (palloc(sizeof(LevelSpec))) LevelSpec{};
+        auto *root = pg::allocate(LevelSpec{});
         if (text != nullptr) {
             reader_.open(text);
             if (reader_.sees({"columns", "("}))
@@ -333,7 +333,7 @@ private:
     }
 
     void parse_nested(LevelSpec &parent) {
-        auto *level = new (palloc(sizeof(LevelSpec))) LevelSpec{};
+        auto *level = pg::allocate(LevelSpec{});
         parent.nested = lappend(parent.nested, level);
         reader_.expect("nested");
         reader_.accept({"path"});
@@ -395,7 +395,7 @@ private:
     // A column as it is when the clause says nothing about it.
     ColumnSpec &add_column(LevelSpec &level, int index) {
         const FormData_pg_attribute *attribute = TupleDescAttr(result_, index);
-        auto *column = new (palloc(sizeof(ColumnSpec))) ColumnSpec{};
+        auto *column = pg::allocate(ColumnSpec{});
         column->name = pstrdup(NameStr(attribute->attname));
         column->attribute = static_cast<AttrNumber>(index + 1);
         column->kind = is_structured(attribute->atttypid) ? ColumnKind::Query : ColumnKind::Value;

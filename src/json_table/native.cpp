@@ -1,5 +1,7 @@
 #include "json_table/native.hpp"
 
+#include "pg/memory.hpp"
+
 #if PG_VERSION_NUM >= 170000
 
 namespace jsonlake::json_table {
@@ -54,7 +56,7 @@ bool read_levels(const TableFunc *call, JsonTablePlan *plan, List *&levels) {
         return read_levels(call, siblings->lplan, levels) && read_levels(call, siblings->rplan, levels);
     }
     const auto *scan = castNode(JsonTablePathScan, plan);
-    auto *level = new (palloc(sizeof(LevelSpec))) LevelSpec{.path = DatumGetJsonPathP(scan->path->value->constvalue)};
+    auto *level = pg::allocate(LevelSpec{.path = DatumGetJsonPathP(scan->path->value->constvalue)});
     levels = lappend(levels, level);
 
     for (int i = scan->colMin; i >= 0 && i <= scan->colMax; ++i) {
@@ -67,7 +69,7 @@ bool read_levels(const TableFunc *call, JsonTablePlan *plan, List *&levels) {
         if (!column)
             return false;
         column->attribute = static_cast<AttrNumber>(i + 1);
-        level->columns = lappend(level->columns, new (palloc(sizeof(ColumnSpec))) ColumnSpec(*column));
+        level->columns = lappend(level->columns, pg::allocate(*column));
     }
     return !scan->errorOnError && (scan->child == nullptr || read_levels(call, scan->child, level->nested));
 }

@@ -1,6 +1,7 @@
 #include "materialize/dependencies.hpp"
 
 #include "materialize/mentions.hpp"
+#include "pg/catalog.hpp"
 #include "pg/list.hpp"
 
 #include <array>
@@ -17,7 +18,6 @@ extern "C" {
 #include "catalog/pg_rewrite.h"
 #include "catalog/pg_trigger.h"
 #include "utils/fmgroids.h"
-#include "utils/syscache.h"
 }
 
 namespace jsonlake::materialize {
@@ -40,29 +40,11 @@ void for_each_dependent(Oid catalog, Oid object, Visit visit) {
     table_close(dependencies, AccessShareLock);
 }
 
-Oid relation_of_rule(Oid rule) {
-    Relation rules = table_open(RewriteRelationId, AccessShareLock);
-    ScanKeyData key;
-    ScanKeyInit(&key, Anum_pg_rewrite_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(rule));
-    SysScanDesc scan = systable_beginscan(rules, RewriteOidIndexId, true, nullptr, 1, &key);
-    HeapTuple row = systable_getnext(scan);
-    const Oid relation = row != nullptr ? reinterpret_cast<Form_pg_rewrite>(GETSTRUCT(row))->ev_class : InvalidOid;
-    systable_endscan(scan);
-    table_close(rules, AccessShareLock);
-    return relation;
+// InvalidOid if the object is gone.
+Oid oid_in(Oid catalog, Oid object, AttrNumber column) {
+    return DatumGetObjectId(pg::catalog_value(catalog, object, column).value_or(InvalidOid));
 }
 
-// InvalidOid for a table's constraint.
-Oid domain_of_constraint(Oid constraint) {
-    HeapTuple row = SearchSysCache1(CONSTROID, ObjectIdGetDatum(constraint));
-    if (!HeapTupleIsValid(row))
-        return InvalidOid;
-    const Oid domain = reinterpret_cast<Form_pg_constraint>(GETSTRUCT(row))->contypid;
-    ReleaseSysCache(row);
-    return domain;
-}
-
-// Follows whatever a query can be built from.
 void find_users(Oid catalog, Oid object, ObjectAddresses *seen, List *&triggers) {
     check_stack_depth();
     const ObjectAddress address{catalog, object, 0};
@@ -73,12 +55,13 @@ void find_users(Oid catalog, Oid object, ObjectAddresses *seen, List *&triggers)
         if (user_catalog == TriggerRelationId) {
             triggers = list_append_unique_oid(triggers, user);
         } else if (user_catalog == RewriteRelationId) {
-            if (const Oid view = relation_of_rule(user); get_rel_relkind(view) == RELKIND_VIEW)
+            if (const Oid view = oid_in(user_catalog, user, Anum_pg_rewrite_ev_class);
+                get_rel_relkind(view) == RELKIND_VIEW)
                 find_users(RelationRelationId, view, seen, triggers);
         } else if (user_catalog == RelationRelationId) {
             find_users(TypeRelationId, get_rel_type_id(user), seen, triggers);
         } else if (user_catalog == ConstraintRelationId) {
-            find_users(TypeRelationId, domain_of_constraint(user), seen, triggers);
+            find_users(TypeRelationId, oid_in(user_catalog, user, Anum_pg_constraint_contypid), seen, triggers);
         } else if (user_catalog == ProcedureRelationId || user_catalog == OperatorRelationId ||
                    user_catalog == TypeRelationId) {
             find_users(user_catalog, user, seen, triggers);

@@ -1,5 +1,6 @@
 #include "materialize/mentions.hpp"
 
+#include "pg/catalog.hpp"
 #include "pg/scratch_context.hpp"
 
 #include <cctype>
@@ -39,24 +40,13 @@ bool is_row_type_of_table(Oid catalog, Oid object) {
 }
 
 std::optional<Identity> identify(Oid catalog, Oid object) {
-    ScanKeyData key;
-    ScanKeyInit(&key, get_object_attnum_oid(catalog), BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(object));
-    Relation table = table_open(catalog, AccessShareLock);
-    SysScanDesc scan = systable_beginscan(table, get_object_oid_index(catalog), true, SnapshotSelf, 1, &key);
-    std::optional<Identity> identity;
-    if (HeapTuple row = systable_getnext(scan)) {
-        const auto column = [&](AttrNumber number) {
-            bool is_null = false;
-            return heap_getattr(row, number, RelationGetDescr(table), &is_null);
-        };
-        if (const char *schema = get_namespace_name(DatumGetObjectId(column(get_object_attnum_namespace(catalog)))))
-            identity = {pstrdup(NameStr(*DatumGetName(column(get_object_attnum_name(catalog))))), schema,
-                        DatumGetObjectId(column(get_object_attnum_owner(catalog))),
-                        is_row_type_of_table(catalog, object)};
-    }
-    systable_endscan(scan);
-    table_close(table, AccessShareLock);
-    return identity;
+    const auto column = [&](AttrNumber number) { return pg::catalog_value(catalog, object, number).value_or(0); };
+    const char *schema = get_namespace_name(DatumGetObjectId(column(get_object_attnum_namespace(catalog))));
+    const Datum name = column(get_object_attnum_name(catalog));
+    if (schema == nullptr || name == 0)
+        return std::nullopt;
+    return Identity{NameStr(*DatumGetName(name)), schema, DatumGetObjectId(column(get_object_attnum_owner(catalog))),
+                    is_row_type_of_table(catalog, object)};
 }
 
 bool is_in_word(char c) {

@@ -72,7 +72,7 @@ void ViewWriter::open_partition(Oid partition) {
                   partition_);
     stored_ = pg::make_owned<StoredRows>(context_, partition_, query.id_column(), query.day_column());
     stored_->open();
-    inserter_ = new (palloc(sizeof(pg::BatchInserter))) pg::BatchInserter(partition_, nullptr, &id_indexer);
+    inserter_ = pg::allocate(pg::BatchInserter(partition_, nullptr, &id_indexer));
     MemoryContextSwitchTo(caller_context);
 }
 

@@ -3,6 +3,7 @@
 
 #include "pg/postgres.hpp"
 
+#include <optional>
 #include <string_view>
 
 extern "C" {
@@ -15,6 +16,10 @@ namespace jsonlake::pg {
 // Quoted, and with its schema.
 const char *qualified_name(Oid relation);
 const char *quoted_column_name(Oid relation, AttrNumber column);
+
+// A column of the catalog's row with this OID, copied. Nothing if it is null or there is no such row. Unlike the system
+// caches, this sees what the current command has written.
+std::optional<Datum> catalog_value(Oid catalog, Oid object, AttrNumber column);
 
 Oid relation_owner(Oid relation);
 

@@ -23,6 +23,13 @@ T *make_owned(MemoryContext context, Arguments &&...arguments) {
     return object;
 }
 
+// A copy in the current memory context.
+template <class T>
+T *allocate(const T &value) {
+    static_assert(std::is_trivially_destructible_v<T>);
+    return new (palloc(sizeof(T))) T(value);
+}
+
 // A zeroed array in the current memory context.
 template <class T>
 std::span<T> allocate_array(size_t count) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pg/guard.hpp"
+#include "pg/memory.hpp"
 
 #include <unordered_map>
 
@@ -34,7 +35,7 @@ public:
         const uint64 changes_before = changes_;
         MemoryContext context = AllocSetContextCreate(TopTransactionContext, "jsonlake cache", ALLOCSET_SMALL_SIZES);
         MemoryContext caller_context = MemoryContextSwitchTo(context);
-        const Facts *facts = new (palloc(sizeof(Facts))) Facts(derive_(relation));
+        const Facts *facts = pg::allocate(derive_(relation));
         MemoryContextSwitchTo(caller_context);
 
         if (changes_ == changes_before) {

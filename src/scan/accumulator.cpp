@@ -225,7 +225,7 @@ private:
     void add_by_scale(const Vector &vector, uint32 count, const Array<uint32> &groups) {
         by_scale_.resize(states_.size());
         Subtotals *const subtotals = by_scale_.data();
-        const uint8 scale_mask = vector.form == Form::Decimal ? Decimal::max_scale : 0;
+        const uint8 scale_mask = vector.scale_mask();
         for (uint32 position = 0; position < count; ++position) {
             const int scale = vector.scales[position] & scale_mask;
             Subtotal &subtotal = subtotals[groups[position]][scale];

@@ -4,6 +4,7 @@
 #include "collection/segment_store.hpp"
 #include "collection/settings.hpp"
 #include "pg/list.hpp"
+#include "pg/memory.hpp"
 #include "pg/tree.hpp"
 #include "segment/hash.hpp"
 
@@ -76,7 +77,7 @@ Notes *Notes::find(const RelOptInfo *rel) {
 
 Notes &Notes::of(RelOptInfo *rel) {
     if (find(rel) == nullptr)
-        rel->fdw_private = new (palloc(sizeof(Notes))) Notes{&notes_mark};
+        rel->fdw_private = pg::allocate(Notes{&notes_mark});
     return *find(rel);
 }
 
@@ -132,14 +133,14 @@ const Table *describe_table(PlannerInfo *root, RelOptInfo *rel) {
         if (is_leaf && !IS_DUMMY_REL(member) && !add_partition(table, root->simple_rte_array[i], member, oids, days))
             return nullptr;
     }
-    return notes->table = new (palloc(sizeof(Table))) Table(table);
+    return notes->table = pg::allocate(table);
 }
 
 const Lineage *describe_lineage(PlannerInfo *root, RelOptInfo *rel) {
     if (const Notes *notes = Notes::find(rel); notes != nullptr && notes->lineage != nullptr)
         return notes->lineage;
     if (const Table *table = describe_table(root, rel))
-        return Notes::of(rel).lineage = new (palloc(sizeof(Lineage))) Lineage{table, {}, table_fingerprint(*table)};
+        return Notes::of(rel).lineage = pg::allocate(Lineage{table, {}, table_fingerprint(*table)});
 
     const RangeTblEntry *entry = planner_rt_fetch(rel->relid, root);
     Node *call = entry->rtekind == RTE_TABLEFUNC ? pg::as_node(entry->tablefunc)
@@ -162,9 +163,9 @@ const Lineage *describe_lineage(PlannerInfo *root, RelOptInfo *rel) {
                                    : parse_unnesting(parent->functions.back().call)->kind == Unnesting::Kind::Elements;
     if (source->varno != before || !reads_a_place)
         return nullptr;
-    return Notes::of(rel).lineage = new (palloc(sizeof(Lineage)))
+    return Notes::of(rel).lineage = pg::allocate(
                Lineage{parent->table, appended(parent->functions, {rel->relid, call, false, entry->funcordinality}),
-                       31 * parent->fingerprint + fingerprint_of(call)};
+                       31 * parent->fingerprint + fingerprint_of(call)});
 }
 
 // A node's text spells out each byte of a constant, which is slow for a COLUMNS clause.

@@ -124,8 +124,8 @@ private:
             each_row([&, accepts = accepts_](uint32 row) { return accepts(order(row)); });
         };
         if (a.form != Form::Float && inputs_[1]->constant() != nullptr) {
-            const uint8 scale_mask = a.form == Form::Decimal ? Decimal::max_scale : 0;
-            each_row([&a, scale_mask, ranges = ranges_for(b.number(0)).data(), inverts = is_inverted()](uint32 row) {
+            each_row([&a, scale_mask = a.scale_mask(), ranges = ranges_for(b.number(0)).data(),
+                      inverts = is_inverted()](uint32 row) {
                 return ranges[a.scales[row] & scale_mask].holds(a.integers[row]) != inverts;
             });
         } else if (a.form == Form::Integer) {

@@ -1,6 +1,7 @@
 #include "scan/node.hpp"
 
 #include "pg/list.hpp"
+#include "pg/memory.hpp"
 #include "pg/tree.hpp"
 #include "scan/settings.hpp"
 
@@ -153,7 +154,7 @@ const CustomScanMethods scan_plan_methods{
     .CustomName = scan_node_name,
     .CreateCustomScanState =
         [](CustomScan * /*plan*/) {
-            auto *node = new (palloc(sizeof(ScanNode))) ScanNode{};
+            auto *node = pg::allocate(ScanNode{});
             node->base.ss.ps.type = T_CustomScanState;
             node->base.methods = &execution_methods;
             return reinterpret_cast<Node *>(node);

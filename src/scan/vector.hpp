@@ -41,7 +41,9 @@ struct Vector {
     bool is_unusual(uint32 row) const { return statuses[row] >= status::unusual; }
 
     json::Decimal decimal(uint32 row) const { return {integers[row], scales[row]}; }
-    json::Decimal number(uint32 row) const { return {integers[row], form == Form::Decimal ? scales[row] : 0}; }
+    // Other forms leave their scales unset. A mask keeps the choice out of a loop.
+    uint8 scale_mask() const { return form == Form::Decimal ? json::Decimal::max_scale : 0; }
+    json::Decimal number(uint32 row) const { return {integers[row], scales[row] & scale_mask()}; }
     double real(uint32 row) const { return std::bit_cast<double>(integers[row]); }
     std::string_view text(uint32 row) const { return is_coded() ? dictionary.entries[integers[row]] : texts[row]; }
 
