@@ -1,8 +1,7 @@
 #include "collection/attach.hpp"
 
 #include "pg/list.hpp"
-
-#include <span>
+#include "pg/memory.hpp"
 
 extern "C" {
 #include "access/genam.h"
@@ -10,7 +9,6 @@ extern "C" {
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
-#include "catalog/heap.h"
 #include "catalog/indexing.h"
 #include "catalog/partition.h"
 #include "catalog/pg_constraint.h"
@@ -25,6 +23,7 @@ extern "C" {
 #include "storage/lmgr.h"
 #include "utils/date.h"
 #include "utils/fmgroids.h"
+#include "utils/inval.h"
 #include "utils/syscache.h"
 }
 
@@ -92,7 +91,6 @@ void inherit(const Family &family) {
     }
     StoreSingleInheritance(family.partition_id(), family.parent_id(), 1);
     depend(RelationRelationId, family.partition_id(), RelationRelationId, family.parent_id(), DEPENDENCY_AUTO);
-    SetRelationHasSubclass(family.parent_id(), true);
 }
 
 List *bound_at(json::Day day) {
@@ -111,6 +109,19 @@ PartitionBoundSpec *checked_bounds(const Family &family, DayRange range) {
     bounds->location = -1;
     check_new_partition_bound(RelationGetRelationName(family.partition), family.parent, bounds, nullptr);
     return bounds;
+}
+
+// Core's StorePartitionBound reads the bounds of all other partitions each time, to find a default one. There is none.
+void store_bounds(const Family &family, const PartitionBoundSpec *bounds) {
+    Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
+    int column = Anum_pg_class_relpartbound;
+    Datum text = CStringGetTextDatum(nodeToString(bounds));
+    bool is_null = false;
+    HeapTuple row = heap_modify_tuple_by_cols(SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(family.partition_id())),
+                                              RelationGetDescr(catalog), 1, &column, &text, &is_null);
+    reinterpret_cast<Form_pg_class>(GETSTRUCT(row))->relispartition = true;
+    CatalogTupleUpdate(catalog, &row->t_self, row);
+    table_close(catalog, RowExclusiveLock);
 }
 
 void clone_index(const Family &family, Oid index_id) {
@@ -246,10 +257,7 @@ void clone_foreign_keys(const Family &family, KeyEnd end) {
             clone_foreign_key(family, row, end);
 }
 
-} // namespace
-
-void attach_empty_partition(Relation parent, Oid partition, DayRange range) {
-    lock_other_ends(RelationGetRelid(parent));
+Family open_family(Relation parent, Oid partition) {
     Family family{parent, table_open(partition, AccessExclusiveLock)};
 #if PG_VERSION_NUM >= 160000
     family.columns = build_attrmap_by_name(RelationGetDescr(family.partition), RelationGetDescr(parent), false);
@@ -259,13 +267,11 @@ void attach_empty_partition(Relation parent, Oid partition, DayRange range) {
     // A copy, since the parent's cache entry is about to be rebuilt.
     if (const TriggerDesc *triggers = CopyTriggerDesc(parent->trigdesc))
         family.triggers = std::span(triggers->triggers, triggers->numtriggers);
+    return family;
+}
 
-    PartitionBoundSpec *bounds = checked_bounds(family, range);
-    inherit(family);
-    StorePartitionBound(family.partition, parent, bounds);
-    CommandCounterIncrement();
-
-    for (const Oid index_id : pg::each<Oid>(RelationGetIndexList(parent)))
+void clone_dependents(const Family &family) {
+    for (const Oid index_id : pg::each<Oid>(RelationGetIndexList(family.parent)))
         clone_index(family, index_id);
     for (const Trigger &trigger : family.triggers)
         if (TRIGGER_FOR_ROW(trigger.tgtype) && !trigger.tgisinternal)
@@ -273,7 +279,27 @@ void attach_empty_partition(Relation parent, Oid partition, DayRange range) {
     CommandCounterIncrement();
     clone_foreign_keys(family, KeyEnd::Referencing);
     clone_foreign_keys(family, KeyEnd::Referenced);
-    table_close(family.partition, NoLock);
+}
+
+} // namespace
+
+void attach_empty_partitions(Relation parent, std::span<const EmptyPartition> partitions) {
+    lock_other_ends(RelationGetRelid(parent));
+    // In one command, so that the parent's list of partitions is built once.
+    const std::span<Family> families = pg::allocate_array<Family>(partitions.size());
+    for (size_t i = 0; i < partitions.size(); ++i) {
+        const Family &family = families[i] = open_family(parent, partitions[i].table);
+        store_bounds(family, checked_bounds(family, partitions[i].range));
+        inherit(family);
+    }
+    SetRelationHasSubclass(RelationGetRelid(parent), true);
+    CacheInvalidateRelcache(parent);
+    CommandCounterIncrement();
+
+    for (const Family &family : families) {
+        clone_dependents(family);
+        table_close(family.partition, NoLock);
+    }
 }
 
 } // namespace jsonlake::collection

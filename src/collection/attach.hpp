@@ -9,7 +9,12 @@
 
 namespace jsonlake::collection {
 
+struct EmptyPartition {
+    Oid table;
+    DayRange range;
+};
+
 // The caller has ShareUpdateExclusiveLock on `parent`.
-void attach_empty_partition(Relation parent, Oid partition, DayRange range);
+void attach_empty_partitions(Relation parent, std::span<const EmptyPartition> partitions);
 
 } // namespace jsonlake::collection

@@ -49,7 +49,6 @@ struct Date {
     int day = 0;
 
     explicit Date(json::Day from) { j2date(from + POSTGRES_EPOCH_JDATE, &year, &month, &day); }
-    const char *iso() const { return psprintf("%04d-%02d-%02d", year, month, day); }
 };
 
 json::Day day_of(int year, int month, int day) {
@@ -87,7 +86,7 @@ void revoke_excess_privileges(Oid table, Oid partition) {
 }
 
 // CREATE TABLE ... PARTITION OF would lock readers out.
-Oid create_and_attach(Relation table, const NewPartition &partition) {
+Oid create_unattached(Relation table, const NewPartition &partition) {
     const Date first(partition.range.first);
     const char *label = partition.monthly ? psprintf("%04d%02d", first.year, first.month)
                                           : psprintf("%04d%02d%02d", first.year, first.month, first.day);
@@ -97,37 +96,47 @@ Oid create_and_attach(Relation table, const NewPartition &partition) {
     const char *parent = pg::qualified_name(partition.table);
     const Oid tablespace = table->rd_rel->reltablespace;
 
-    Oid oid = InvalidOid;
-    pg::run_as(table->rd_rel->relowner, [&] {
-        pg::set_locally("default_tablespace", OidIsValid(tablespace) ? get_tablespace_name(tablespace) : "");
-        pg::execute(psprintf("CREATE TABLE %s (LIKE %s INCLUDING COMPRESSION INCLUDING CONSTRAINTS INCLUDING DEFAULTS "
-                             "INCLUDING GENERATED INCLUDING STORAGE) USING %s",
-                             name, parent, quote_identifier(NameStr(partition.access_method))));
-        // Default privileges may open the partition to roles that the table's policies restrict.
-        if (table->rd_rel->relrowsecurity)
-            pg::execute(psprintf("ALTER TABLE %s ENABLE ROW LEVEL SECURITY", name));
-        if (table->rd_rel->relreplident == REPLICA_IDENTITY_FULL)
-            pg::execute(psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", name));
-        oid = get_relname_relid(bare_name, schema);
-        revoke_excess_privileges(partition.table, oid);
-        attach_empty_partition(table, oid, partition.range);
-        if (table->rd_rel->relreplident == REPLICA_IDENTITY_INDEX)
-            inherit_replica_index(table, oid);
-    });
+    pg::set_locally("default_tablespace", OidIsValid(tablespace) ? get_tablespace_name(tablespace) : "");
+    pg::execute(psprintf("CREATE TABLE %s (LIKE %s INCLUDING COMPRESSION INCLUDING CONSTRAINTS INCLUDING DEFAULTS "
+                         "INCLUDING GENERATED INCLUDING STORAGE) USING %s",
+                         name, parent, quote_identifier(NameStr(partition.access_method))));
+    // Default privileges may open the partition to roles that the table's policies restrict.
+    if (table->rd_rel->relrowsecurity)
+        pg::execute(psprintf("ALTER TABLE %s ENABLE ROW LEVEL SECURITY", name));
+    if (table->rd_rel->relreplident == REPLICA_IDENTITY_FULL)
+        pg::execute(psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", name));
+    const Oid oid = get_relname_relid(bare_name, schema);
+    revoke_excess_privileges(partition.table, oid);
     return oid;
 }
 
-void make_if_missing(const NewPartition &partition) {
-    Relation table = table_open(partition.table, ShareUpdateExclusiveLock);
+void create_missing(Relation table, std::span<const NewPartition> wanted) {
+    std::span<EmptyPartition> created = pg::allocate_array<EmptyPartition>(wanted.size());
+    size_t count = 0;
+    for (const NewPartition &partition : wanted)
+        if (!OidIsValid(find_partition(table, partition.range.first)))
+            created[count++] = {create_unattached(table, partition), partition.range};
+    if ((created = created.first(count)).empty())
+        return;
+    attach_empty_partitions(table, created);
+    for (const EmptyPartition &partition : created) {
+        if (table->rd_rel->relreplident == REPLICA_IDENTITY_INDEX)
+            inherit_replica_index(table, partition.table);
+        inherit_missing_day_locks(table, partition.table);
+    }
+}
+
+void make_here(std::span<const NewPartition> partitions) {
+    Relation table = table_open(partitions.front().table, ShareUpdateExclusiveLock);
     AcceptInvalidationMessages();
-    if (!OidIsValid(find_partition(table, partition.range.first)))
-        inherit_missing_day_locks(table, create_and_attach(table, partition));
+    pg::in_scratch_context([&] { pg::run_as(table->rd_rel->relowner, [&] { create_missing(table, partitions); }); });
     table_close(table, NoLock);
 }
 
 void make_in_worker(std::string_view argument) {
-    for (size_t at = 0; at < argument.size(); at += sizeof(NewPartition))
-        pg::in_scratch_context([&] { make_if_missing(json::load<NewPartition>(&argument[at])); });
+    const std::span<NewPartition> partitions = pg::allocate_array<NewPartition>(argument.size() / sizeof(NewPartition));
+    argument.copy(reinterpret_cast<char *>(partitions.data()), partitions.size_bytes());
+    make_here(partitions);
 }
 
 // Writers take turns, so that a crowd at midnight needs one worker, and does not use up the server's slots for them.
@@ -153,8 +162,7 @@ void make(Relation table, std::span<const NewPartition> partitions) {
     const bool stops_worker = (pg::held_lock_modes(RelationGetRelid(table)) & modes_that_stop_a_worker) != 0;
     if (!stops_worker && try_make_in_worker(table, partitions))
         return;
-    for (const NewPartition &partition : partitions)
-        make_if_missing(partition);
+    make_here(partitions);
     announce_unfinished_partition(RelationGetRelid(table));
 }
 
@@ -269,10 +277,10 @@ Oid PartitionMaker::ensure(json::Day day) {
         make_missing({&day, 1});
         partition = find_partition(table_, day);
         if (!OidIsValid(partition))
-            ereport(
-                ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
-                errmsg("could not make a partition of \"%s\" for %s", RelationGetRelationName(table_), Date(day).iso()),
-                errdetail("Another partition holds part of that month."));
+            ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+                    errmsg("could not make a partition of \"%s\" for %s", RelationGetRelationName(table_),
+                           DatumGetCString(DirectFunctionCall1(date_out, DateADTGetDatum(day)))),
+                    errdetail("Another partition holds part of that month."));
     }
     LockRelationOid(partition, RowExclusiveLock);
     check_missing_day_locks(table_, partition);

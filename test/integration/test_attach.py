@@ -90,6 +90,25 @@ def test_catalogs_equal_those_after_attach_partition(db, cluster, in_own_transac
         assert sorted(ours - cores) == sorted(cores - ours)
 
 
+def test_days_made_together_equal_those_made_one_by_one(db, cluster, folder):
+    model = """
+        SELECT jsonlake.create_collection('c', '$.day');
+        CREATE INDEX ON c ((data ->> 'kind'));
+        CREATE TABLE notes (day date, id text, FOREIGN KEY (day, id) REFERENCES c);
+        CREATE TRIGGER same BEFORE UPDATE ON c FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
+        ALTER TABLE c REPLICA IDENTITY USING INDEX c_pkey;
+        INSERT INTO c (data) VALUES ('{"day": "2024-01-02"}')"""
+    lines = [f'{{"day": "2024-01-0{day}"}}' for day in (1, 2, 3, 5)]
+    (folder / "days.json").write_text("\n".join(lines))
+    db.execute(model)
+    db.execute("SELECT jsonlake.load('c', %s)", [str(folder / "days.json")])
+
+    with cluster.create_database(f"{db.info.dbname}_singly") as singly:
+        singly.execute(model)
+        singly.execute("INSERT INTO c (data) SELECT unnest(%s::jsonb[])", [lines])
+        assert catalogs(db) == catalogs(singly)
+
+
 def test_writers_of_both_ends_of_a_foreign_key_do_not_wait(db, connect):
     db.execute(MODEL)
     db.execute("INSERT INTO c (_id, document_date, data) VALUES ('old', '2023-01-01', '{}')")
