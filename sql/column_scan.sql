@@ -65,6 +65,15 @@ FROM (VALUES ($$(data ->> 'n')::int BETWEEN 1990 AND 2010$$), ($$(data -> 'n')::
      run('SELECT count(*) FROM sales WHERE ' || condition);
 SELECT read, skipped FROM run('SELECT count(*) FROM sale_lines WHERE price > 4');
 
+-- A filter would make core's scan build every document, however few it returns.
+SELECT jsonlake.create_collection('essays');
+INSERT INTO essays (data) SELECT jsonb_build_object('body', string_agg(md5(n || '/' || i), ' '))
+FROM generate_series(1, 100) n, generate_series(1, 500) i GROUP BY n;
+SELECT jsonlake.compact('essays');
+ANALYZE essays;
+SELECT scan_of(plan($$SELECT count(*) FROM essays WHERE data ->> 'body' LIKE '%ab cd%'$$)) -> 'Paths' AS paths;
+DROP TABLE essays;
+
 -- "require" refuses to build whole documents, and "off" plans no scan.
 SET jsonlake.column_scan = require;
 SELECT city, sum(price) FROM sale_lines GROUP BY 1 ORDER BY 1;

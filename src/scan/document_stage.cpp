@@ -227,7 +227,8 @@ uint32 DocumentStage::fill() {
             }
         }
         count = take_rows(count, segment);
-        if (!page_.empty() || count == max_batch_rows_)
+        // Unopened documents may be of any size, and a long batch of large ones would leave other processes idle.
+        if (!page_.empty() || count == max_batch_rows_ || (builds_documents_ && !reads_paths_))
             break;
     }
     items_.node = current_.segment != nullptr ? &current_.segment->root() : nullptr;

@@ -40,6 +40,8 @@ public:
     // A column of the row, by id.
     const Array<NullableDatum> &column(AttrNumber attribute);
 
+    void expect_whole_documents() { builds_documents_ = true; }
+
     // Lasts until the next call.
     NullableDatum whole_document(uint32 position, collection::LazyDocument &lazy) const;
 
@@ -93,6 +95,7 @@ private:
     Documents items_;
     Locator locator_;
     bool reads_paths_ = false;
+    bool builds_documents_ = false;
     std::list<HeapColumn> columns_;
     std::vector<Operand *> day_conditions_;
     std::vector<Oid> live_partitions_;

@@ -151,6 +151,7 @@ Expression *heap_column_leaf(DocumentStage &documents, AttrNumber attribute, Oid
 }
 
 Expression *whole_document_leaf(DocumentStage &documents) {
+    documents.expect_whole_documents();
     auto *lazy = make<collection::LazyDocument>();
     return leaf(documents, JSONBOID, Fallible::No, nullptr,
                 [&documents, lazy](uint32 position, json::Bytes & /*scratch*/) {

@@ -1,6 +1,7 @@
 #include "scan/paths.hpp"
 
 #include "pg/list.hpp"
+#include "pg/memory.hpp"
 #include "pg/tree.hpp"
 #include "scan/plan.hpp"
 #include "scan/settings.hpp"
@@ -34,11 +35,19 @@ constexpr double kernel_share = 0.15;
 // About this many bytes of JSON go into a stored byte.
 constexpr double compression = 4;
 
+bool is_document(const Table &table, Node *node) {
+    return IsA(node, Var) && static_cast<Index>(castNode(Var, node)->varno) == table.rel->relid &&
+           (castNode(Var, node)->varattno == table.source.document_column || castNode(Var, node)->varattno == 0);
+}
+
 bool reads_document(const Table &table, Node *expression) {
-    return pg::any_node(expression, [&](Node *part) {
-        return IsA(part, Var) && static_cast<Index>(castNode(Var, part)->varno) == table.rel->relid &&
-               (castNode(Var, part)->varattno == table.source.document_column || castNode(Var, part)->varattno == 0);
-    });
+    return pg::any_node(expression, [&](Node *part) { return is_document(table, part); });
+}
+
+bool needs_whole_document(const Table &table, Node *expression) {
+    return is_document(table, expression) || (!parse_access(expression) && pg::any_child(expression, [&](Node *child) {
+               return needs_whole_document(table, child);
+           }));
 }
 
 Cost assembly_cost(const Table &table) {
@@ -107,6 +116,8 @@ void add_conditions(PlannerInfo *root, Candidate &candidate, List *clauses, bool
             continue;
         }
         candidate.cost += candidate.rows * kernel_cost(root, list_make1(clause->clause));
+        if (candidate.functions.empty() && needs_whole_document(*candidate.table, pg::as_node(clause->clause)))
+            candidate.cost += candidate.rows * assembly_cost(*candidate.table);
         candidate.rows *= clause_selectivity(root, pg::as_node(clause), 0, JOIN_INNER, nullptr);
     }
 }
@@ -122,7 +133,7 @@ const char *find_obstacle(const Candidate &candidate) {
 }
 
 void add_row_paths(RelOptInfo *rel, const Candidate &made) {
-    const Candidate *candidate = Notes::of(rel).candidate = new (palloc(sizeof made)) Candidate(made);
+    const Candidate *candidate = Notes::of(rel).candidate = pg::allocate(made);
     const Table &table = *candidate->table;
     const Cost per_row = cpu_tuple_cost / 2 + list_length(candidate->outputs) * cpu_operator_cost;
     const Cost documents = whole_documents_cost(*candidate);
@@ -135,13 +146,37 @@ void add_row_paths(RelOptInfo *rel, const Candidate &made) {
                                              clamp_row_est(rel->rows / parallel_share(workers)), workers));
 }
 
+// How many rows one of core's scans applies its filter to, in each process.
+double filtered_rows(Path *path) {
+    double rows = 0;
+    if (IsA(path, AppendPath) || IsA(path, MergeAppendPath)) {
+        for (Path *part : pg::each<Path>(IsA(path, AppendPath) ? castNode(AppendPath, path)->subpaths
+                                                               : castNode(MergeAppendPath, path)->subpaths))
+            rows += filtered_rows(part) / (path->parallel_aware && !part->parallel_aware ? path->parallel_workers : 1);
+        return rows;
+    }
+    Selectivity share = 1;
+    if (Cost unused = 0; IsA(path, IndexPath) || IsA(path, BitmapHeapPath))
+        cost_bitmap_tree_node(IsA(path, IndexPath) ? path : castNode(BitmapHeapPath, path)->bitmapqual, &unused,
+                              &share);
+    else if (path->pathtype != T_SeqScan)
+        return path->rows;
+    return path->parent->tuples * share / (path->parallel_aware ? parallel_share(path->parallel_workers) : 1);
+}
+
+// What it costs core to assemble a document, and which ones it assembles.
+struct Assembly {
+    Cost cost = 0;
+    bool precedes_filter = false;
+};
+
 // Core has estimated its own paths without knowing the paths' statistics, or that documents must be assembled.
-void correct_paths(RelOptInfo *rel, double rows_before, Cost cost_per_row) {
+void correct_paths(RelOptInfo *rel, double rows_before, Assembly assembly) {
     for (List *paths : {rel->pathlist, rel->partial_pathlist}) {
         for (Path *path : pg::each<Path>(paths)) {
             if (path->param_info == nullptr || rel->rtekind != RTE_RELATION)
                 path->rows = clamp_row_est(path->rows * rel->rows / std::max(rows_before, 1.0));
-            path->total_cost += path->rows * cost_per_row;
+            path->total_cost += (assembly.precedes_filter ? filtered_rows(path) : path->rows) * assembly.cost;
         }
         list_sort(paths, [](const ListCell *a, const ListCell *b) {
             return compare_path_costs(static_cast<Path *>(lfirst(a)), static_cast<Path *>(lfirst(b)), TOTAL_COST);
@@ -181,7 +216,7 @@ double parallel_share(int workers) {
 
 Cost whole_documents_cost(const Candidate &candidate) {
     for (Node *output : pg::each<Node>(candidate.outputs))
-        if (IsA(output, Var) && reads_document(*candidate.table, output))
+        if (is_document(*candidate.table, output))
             return candidate.table->rel->rows * assembly_cost(*candidate.table);
     return 0;
 }
@@ -206,7 +241,7 @@ Path *make_scan_path(RelOptInfo *rel, PathTarget *target, const Choice &choice, 
     CustomPath *scan = makeNode(CustomPath);
     scan->flags = CUSTOMPATH_SUPPORT_PROJECTION;
     scan->methods = &scan_path_methods;
-    scan->custom_private = list_make1(new (palloc(sizeof choice)) Choice(choice));
+    scan->custom_private = list_make1(pg::allocate(choice));
 
     Path &path = scan->path;
     path.pathtype = T_CustomScan;
@@ -242,11 +277,11 @@ void add_table_paths(PlannerInfo *root, RelOptInfo *rel) {
     candidate.cost = table.heap_pages * seq_page_cost / 10 + table.documents * document_cost * cpu_operator_cost;
     add_conditions(root, candidate, rel->baserestrictinfo, false);
     const auto is_read = [&](const Condition &condition) { return reads_document(table, condition.expression); };
-    const bool reads_documents =
-        reads_document(table, pg::as_node(candidate.outputs)) || std::ranges::any_of(candidate.conditions, is_read);
+    const bool filters_documents = std::ranges::any_of(candidate.conditions, is_read);
+    const bool reads_documents = filters_documents || reads_document(table, pg::as_node(candidate.outputs));
     candidate.cost += reads_documents ? table.segment_pages * segment_page_cost * cpu_operator_cost : 0;
     candidate.rows = rel->rows;
-    correct_paths(rel, rows_before, reads_documents ? assembly_cost(table) : 0);
+    correct_paths(rel, rows_before, {reads_documents ? assembly_cost(table) : 0, filters_documents});
 
     const bool is_required = column_scan == scan_required && reads_documents;
     const char *obstacle = find_statement_obstacle(root, rel);
@@ -289,7 +324,7 @@ void size_function(PlannerInfo *root, RelOptInfo *rel) {
     const double rows_before = std::exchange(rel->rows, clamp_row_est(items * share));
     Notes::of(rel).items = items;
     Notes::of(rel).share = share;
-    correct_paths(rel, rows_before, 0);
+    correct_paths(rel, rows_before, {});
     for (Path *path : pg::each<Path>(rel->pathlist))
         path->total_cost += items * (rel->max_attr + 1) * cpu_tuple_cost;
 

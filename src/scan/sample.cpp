@@ -18,6 +18,7 @@ constexpr size_t sampled_pages = 8;
 
 // Neighbouring items share their blocks, so a few from each segment are cheap, and all of them would not be.
 constexpr uint32 max_items_per_segment = 256;
+constexpr size_t max_sampled_bytes = size_t{1} << 20;
 constexpr int statistics_target = 30;
 
 using Values = std::vector<NullableDatum>;
@@ -54,7 +55,10 @@ void sample_values(const Lineage &lineage, Node *expression, Values &values) {
     json::Bytes &scratch = *make<json::Bytes>();
     const bool is_by_value = get_typbyval(exprType(expression));
     uint64 segment = 0;
+    size_t bytes = 0;
     run_sample(pipeline, lineage, [&](Stage &stage) {
+        if (bytes >= max_sampled_bytes)
+            return;
         if (!lineage.functions.empty()) {
             if (std::exchange(segment, stage.current().serial) == stage.current().serial &&
                 stage.current().segment != nullptr)
@@ -63,10 +67,12 @@ void sample_values(const Lineage &lineage, Node *expression, Values &values) {
         }
         const Vector &vector = kernel->evaluate();
         for (uint32 row = 0; row < vector.count; ++row) {
-            if (vector.statuses[row] == status::present)
+            if (vector.statuses[row] == status::present) {
                 values.push_back({datumCopy(vector.datum(row, scratch), is_by_value, -1), false});
-            else if (!vector.is_unusual(row))
+                bytes += is_by_value ? 0 : datumGetSize(values.back().value, false, -1);
+            } else if (!vector.is_unusual(row)) {
                 values.push_back({0, true});
+            }
         }
     });
 }
