@@ -11,10 +11,11 @@ from pathlib import Path
 from bench.data_sets import DataSet
 from bench.duckdb_system import DuckDB, literal
 from bench.instruments import Figure, time_query, timed
-from bench.postgres_systems import Jsonlake, Postgres
+from bench.postgres_systems import SETTINGS, Jsonlake, Postgres
 from bench.shapes import FIRST_DAY, SHAPES, Shape
 from bench.system import System
 from bench.targets import Target
+from harness.cluster import Cluster
 from harness.environment import cache_folder, locked
 
 POINT_OPERATIONS = 50
@@ -129,32 +130,38 @@ def measure(name: str, system: System, percent: int, repeats: int) -> Iterator[F
 
 
 def no_collection(system: System, percent: int, repeats: int) -> Iterator[Figure]:
-    """What the hooks cost a statement that is planned and run ten thousand times."""
-    if not isinstance(system, Postgres):
+    """What the hooks add to a statement. That is less than the noise, so two servers take turns."""
+    if not isinstance(system, Jsonlake):
         return
     system.create_database()
-    system.execute(
-        "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t SELECT i, 0 FROM generate_series(1, 99) i"
-    )
-    for row, statement in {
-        "SELECT": "SELECT * FROM t a JOIN t b USING (id) WHERE id = 5",
-        "UPDATE": "UPDATE t SET n = 1 WHERE id = 0",
-    }.items():
-        loop = f"DO $$ BEGIN FOR turn IN 1..10000 LOOP EXECUTE '{statement}'; END LOOP; END $$"
-        yield time_query(f"no collection: {row}", system, loop, repeats + 2)
+    without_library = {**SETTINGS, "shared_preload_libraries": ""}
+    with Cluster(system.cluster.installation, system.cluster.folder, without_library) as other, other.connect() as bare:
+        for server in (system, bare):
+            server.execute(
+                "CREATE TABLE t AS SELECT generate_series(1, 99) id, 0 n; ALTER TABLE t ADD PRIMARY KEY (id)"
+            )
+        for row, statement in {
+            "SELECT": "SELECT * FROM t a JOIN t b USING (id) WHERE id = 5",
+            "UPDATE": "UPDATE t SET n = 1 WHERE id = 0",
+        }.items():
+            loop = f"DO $$ BEGIN FOR turn IN 1..200 LOOP EXECUTE '{statement}'; END LOOP; END $$"
+            ratios = [timed(system.execute, loop)[0] / timed(bare.execute, loop)[0] for _ in range(100 * repeats)]
+            yield Figure(f"no collection: added to {row}", 100 * (statistics.median(ratios) - 1), "%")
 
 
-class NotMuchSlower(dict):
-    """The same target for every row."""
+class ShapeTargets(dict):
+    """As for invoices: 2 ms to read one document, and otherwise half as long again as stock."""
 
     def get(self, row: str, default: object = None) -> list[Target]:
-        return [Target(1 / 1.05 if row.startswith("no collection") else 1 / 1.5, "stock")]
+        if row.startswith("no collection"):
+            return [Target(5)]
+        return [Target(2) if row.endswith("read one") else Target(1 / 1.5, "stock")]
 
 
 DATA_SETS = {
     "shapes": DataSet(
         lambda build, percent: percent,
         {**{name: partial(measure, name) for name in SHAPES}, "no_collection": no_collection},
-        NotMuchSlower(),
+        ShapeTargets(),
     )
 }
