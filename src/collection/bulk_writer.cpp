@@ -1,5 +1,6 @@
 #include "collection/bulk_writer.hpp"
 
+#include "collection/background_builder.hpp"
 #include "collection/segment_store.hpp"
 #include "error.hpp"
 #include "pg/list.hpp"
@@ -31,7 +32,7 @@ struct Pending {
     SegmentId id;
     int owner_level; // of the oldest subtransaction with rows in it
     CommandId command;
-    std::unique_ptr<segment::Builder> builder; // null once encoded, or if a failure has spoilt it
+    std::unique_ptr<BackgroundBuilder> builder; // null once encoded, or if a failure has spoilt it
     std::optional<segment::Encoded> encoded;
     WriteProgress progress;
     segment::Footprint footprint;
@@ -51,7 +52,6 @@ struct Command {
 
 std::map<Oid, Pending> pending; // by relation
 segment::MemoryBudget budget;
-std::unique_ptr<json::Tape> tape; // until the end of the transaction, since it grows with the largest document
 
 // Those that are running: a trigger's commands take turns with the one that fires it.
 std::map<CommandId, Command> commands;
@@ -109,31 +109,17 @@ Pending &pending_for(Relation relation, CommandId command) {
     const SegmentId id = new_segment_id(relation);
     const bool compacted = command == compaction_command;
     return *pg::entry([&] {
-        Pending segment{id, GetCurrentTransactionNestLevel(), command, std::make_unique<segment::Builder>(compacted)};
+        Pending segment{id, GetCurrentTransactionNestLevel(), command, std::make_unique<BackgroundBuilder>(compacted)};
         return &pending.emplace(oid, std::move(segment)).first->second;
     });
 }
 
-bool read_onto_tape(std::string_view jsonb) {
-    try {
-        if (!tape)
-            tape = std::make_unique<json::Tape>();
-        tape->clear();
-        tape->add_jsonb(json::JsonbView(jsonb));
-        return true;
-    } catch (const Error &error) {
-        if (error.sqlstate != sqlstate::program_limit_exceeded) // nested too deeply
-            throw;
-        return false;
-    }
-}
-
-uint32 add_tape(Pending &segment, size_t source_bytes) {
-    std::unique_ptr<segment::Builder> builder = std::move(segment.builder);
-    builder->add(tape->root(), source_bytes);
+uint32 add_document(Pending &segment, std::string_view jsonb) {
+    std::unique_ptr<BackgroundBuilder> builder = std::move(segment.builder);
+    const uint32 row = builder->add(jsonb);
     segment.builder = std::move(builder);
-    budget.count(segment.footprint, source_bytes);
-    return segment.builder->documents() - 1;
+    budget.count(segment.footprint, jsonb.size());
+    return row;
 }
 
 } // namespace
@@ -158,7 +144,7 @@ bool wants_shredding(Relation relation, CommandId command, Datum jsonb) {
 
 bool can_be_shredded(Datum jsonb) {
     varlena *whole = PG_DETOAST_DATUM_PACKED(jsonb);
-    const bool fits = pg::entry([&] { return read_onto_tape(pg::varlena_bytes(PointerGetDatum(whole))); });
+    const bool fits = BackgroundBuilder::takes(pg::varlena_bytes(PointerGetDatum(whole)));
     if (PointerGetDatum(whole) != jsonb)
         pfree(whole);
     return fits;
@@ -171,9 +157,9 @@ std::optional<Reference> shred(Relation relation, CommandId command, Datum jsonb
     const std::string_view bytes = pg::varlena_bytes(PointerGetDatum(whole));
 
     std::optional<Reference> reference;
-    if (pg::entry([&] { return read_onto_tape(bytes); })) {
+    if (BackgroundBuilder::takes(bytes)) {
         Pending &segment = pending_for(relation, command);
-        reference = {segment.id, pg::entry([&] { return add_tape(segment, bytes.size()); })};
+        reference = {segment.id, pg::entry([&] { return add_document(segment, bytes); })};
     }
     if (PointerGetDatum(whole) != jsonb)
         pfree(whole);
@@ -206,10 +192,8 @@ void end_pending_segments(int level, bool committed) {
         std::erase_if(pending, [level](const auto &entry) { return entry.second.owner_level >= level; });
     for (auto &[relation, segment] : pending)
         segment.owner_level = std::min(segment.owner_level, level - 1);
-    if (level == 1) {
+    if (level == 1)
         commands.clear();
-        tape.reset();
-    }
 }
 
 } // namespace jsonlake::collection

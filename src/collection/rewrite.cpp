@@ -1,6 +1,7 @@
 // VACUUM FULL, CLUSTER and compaction. Heap's own copy would keep the references and leave their segments behind.
 #include "collection/access_method.hpp"
 #include "collection/bulk_writer.hpp"
+#include "collection/kept_segments.hpp"
 #include "collection/settings.hpp"
 #include "collection/slot.hpp"
 #include "pg/memory.hpp"
@@ -31,23 +32,26 @@ public:
 
     // `document` is null if the row has none.
     void write(HeapTuple old_row, varlena *document) {
-        heap_deform_tuple(old_row, descriptor_, values_.data(), nulls_.data());
-        for (int i = 0; i < descriptor_->natts; ++i)
-            nulls_[i] |= TupleDescAttr(descriptor_, i)->attisdropped;
-
-        std::optional<StoredReference> stand_in;
-        if (document != nullptr) {
-            const auto reference = shred(new_table_, compaction_command, PointerGetDatum(document));
-            values_[document_column_ - 1] =
-                reference ? stand_in.emplace(*reference).datum() : PointerGetDatum(document);
-        }
-        rewrite_heap_tuple(rewrite_, old_row,
-                           heap_form_tuple(RelationGetDescr(new_table_), values_.data(), nulls_.data()));
+        const Datum datum = PointerGetDatum(document);
+        const auto reference = document != nullptr ? shred(new_table_, compaction_command, datum) : std::nullopt;
+        reference ? write(old_row, *reference) : write_with(old_row, datum);
     }
+
+    void write(HeapTuple old_row, Reference reference) { write_with(old_row, StoredReference(reference).datum()); }
 
     void end_segment() { flush_pending_segment(RelationGetRelid(new_table_)); }
 
 private:
+    void write_with(HeapTuple old_row, Datum document) {
+        heap_deform_tuple(old_row, descriptor_, values_.data(), nulls_.data());
+        for (int i = 0; i < descriptor_->natts; ++i)
+            nulls_[i] |= TupleDescAttr(descriptor_, i)->attisdropped;
+        if (document != 0)
+            values_[document_column_ - 1] = document;
+        rewrite_heap_tuple(rewrite_, old_row,
+                           heap_form_tuple(RelationGetDescr(new_table_), values_.data(), nulls_.data()));
+    }
+
     Relation new_table_;
     TupleDesc descriptor_;
     RewriteState rewrite_;
@@ -188,10 +192,26 @@ HTSV_Result state_of(BufferHeapTupleTableSlot &row, TransactionId oldest_xmin) {
     return state;
 }
 
-varlena *document_of(Slot &slot) {
+// Zero if the row has none.
+Datum document_of(Slot &slot) {
     bool is_null = slot.document_column == InvalidAttrNumber;
     const Datum datum = is_null ? 0 : slot_getattr(slot.outer(), slot.document_column, &is_null);
-    return is_null ? nullptr : PG_DETOAST_DATUM(datum);
+    return is_null ? 0 : datum;
+}
+
+const Reference *reference_in(Datum document) {
+    const LazyDocument *lazy = document != 0 ? LazyDocument::from(document) : nullptr;
+    return lazy != nullptr ? &lazy->reference : nullptr;
+}
+
+void copy_segments(KeptSegments &segments, Relation old_table, Relation new_table, TransactionId oldest_xmin) {
+    VersionScan versions(old_table, nullptr);
+    while (Slot *slot = versions.next())
+        if (state_of(slot->stored_row(), oldest_xmin) != HEAPTUPLE_DEAD)
+            if (const Datum document = document_of(*slot); document != 0)
+                pg::entry([&] { segments.count(reference_in(document)); });
+    versions.finish();
+    pg::entry([&] { segments.choose_and_copy(old_table, new_table); });
 }
 
 void copy_for_cluster(Relation old_table, Relation new_table, Relation index, bool /*use_sort*/,
@@ -202,8 +222,12 @@ void copy_for_cluster(Relation old_table, Relation new_table, Relation index, bo
     RewriteState rewrite = begin_heap_rewrite(old_table, new_table, oldest_xmin, *xid_cutoff, *multi_cutoff);
     RowWriter writer(old_table, new_table, rewrite);
     RowSorter sorter(paths);
-    auto *shapes = new (palloc(sizeof(segment::ShapeClasses))) segment::ShapeClasses();
+    auto *shapes = pg::allocate(segment::ShapeClasses());
     MemoryContext row_context = AllocSetContextCreate(CurrentMemoryContext, "jsonlake rewrite", ALLOCSET_DEFAULT_SIZES);
+
+    auto &kept_segments = *pg::entry([] { return pg::make_owned<KeptSegments>(CurrentMemoryContext); });
+    if (index == nullptr && paths.empty())
+        copy_segments(kept_segments, old_table, new_table, oldest_xmin);
 
     VersionScan versions(old_table, index);
     while (Slot *slot = versions.next()) {
@@ -221,15 +245,18 @@ void copy_for_cluster(Relation old_table, Relation new_table, Relation index, bo
 
         MemoryContextReset(row_context);
         MemoryContext caller_context = MemoryContextSwitchTo(row_context);
-        varlena *document = document_of(*slot);
-        const bool may_move = document != nullptr && index == nullptr;
-        const int shape =
-            may_move ? shapes->classify(json::JsonbView(pg::varlena_bytes(PointerGetDatum(document)))) : 0;
-        // Where all documents are alike and no order is asked for, nothing is sorted.
-        if (may_move && (shape > 0 || !paths.empty()))
-            sorter.add(row, document, shape);
-        else
-            writer.write(row, document);
+        const Datum datum = document_of(*slot);
+        const Reference *reference = reference_in(datum);
+        if (const auto copied = reference != nullptr ? kept_segments.find(*reference) : std::nullopt) {
+            writer.write(row, *copied);
+        } else {
+            varlena *document = datum != 0 ? PG_DETOAST_DATUM(datum) : nullptr;
+            const bool may_move = document != nullptr && index == nullptr;
+            const int shape =
+                may_move ? shapes->classify(json::JsonbView(pg::varlena_bytes(PointerGetDatum(document)))) : 0;
+            // Where all documents are alike and no order is asked for, nothing is sorted.
+            may_move && (shape > 0 || !paths.empty()) ? sorter.add(row, document, shape) : writer.write(row, document);
+        }
         MemoryContextSwitchTo(caller_context);
     }
     versions.finish();

@@ -48,6 +48,7 @@ class Tape {
 public:
     void clear();
     size_t size() const { return items_.size(); }
+    size_t memory_bytes() const { return size() * sizeof(Item) + kept_bytes_; }
     TapeView at(size_t position) const { return TapeView(&items_[position]); }
     TapeView root() const { return at(0); }
 
@@ -56,6 +57,14 @@ public:
 
     // `depth` counts the containers around `value`.
     void add_jsonb(const JsonbView &value, int depth = 0);
+
+    // With the bytes that its items point to.
+    void add_copy(const TapeView &value) {
+        const Item *item = &value.item();
+        for (const Item *end = item + (is_container(item->kind) ? item->span : 1); item < end; ++item)
+            add(item->kind == Kind::String || item->kind == Kind::Numeric ? Item::of(item->kind, keep(item->bytes()))
+                                                                          : *item);
+    }
 
     // Starts a container and returns its position. To add to the last container, close it again.
     size_t open(Kind kind, int depth) {

@@ -1,6 +1,9 @@
 #include "segment/builder.hpp"
 
 #include "segment/column_writer.hpp"
+#include "segment/member_lists.hpp"
+#include "segment/member_queue.hpp"
+#include "segment/member_table.hpp"
 
 #include <array>
 #include <numeric>
@@ -15,7 +18,7 @@ using json::TapeView;
 // The values found at one path, in document order.
 class Builder::Node {
 public:
-    Node(Progress &progress, int depth, std::string_view key = {}) : key_(key), progress_(progress), depth_(depth) {}
+    Node(Progress &progress, int depth) : progress_(progress), depth_(depth) {}
 
     [[gnu::always_inline]] void add(const TapeView &value) {
         const json::Item &item = value.item();
@@ -33,10 +36,11 @@ public:
     }
 
     size_t memory_bytes() const {
-        size_t bytes = sizeof *this + key_.size() + tags_.memory_bytes() + parents_.memory_bytes() +
+        size_t bytes = sizeof *this + table_.memory_bytes() + tags_.memory_bytes() + parents_.memory_bytes() +
                        lengths_.memory_bytes() + decimals_.memory_bytes();
         bytes += (strings_ ? sizeof *strings_ + strings_->memory_bytes() : 0) + (raws_ ? raws_->memory_bytes() : 0);
         bytes += (elements_ ? elements_->memory_bytes() : 0) + (remainder_ ? remainder_->memory_bytes() : 0);
+        bytes += queue_ ? queue_->memory_bytes() : 0;
         for (const auto &member : members_)
             bytes += member->memory_bytes();
         return bytes;
@@ -72,14 +76,6 @@ public:
     }
 
 private:
-    // What happens to the member at one position of an object.
-    struct Slot {
-        enum class Use : uint8_t { Column, Remainder, Overridden };
-
-        Use use;
-        Node *node;
-    };
-
     struct Documents {
         uint32_t count;
         uint32_t last;
@@ -142,11 +138,13 @@ private:
         ++stored_parents_;
     }
 
-    std::unique_ptr<Node> make_child(std::string_view key = {}) {
-        if (progress_.nodes_left == 0 || depth_ == max_node_depth)
+    size_t nodes_left() const { return depth_ == max_node_depth ? 0 : progress_.nodes_left; }
+
+    std::unique_ptr<Node> make_child() {
+        if (nodes_left() == 0)
             return nullptr;
         --progress_.nodes_left;
-        return std::make_unique<Node>(progress_, depth_ + 1, key);
+        return std::make_unique<Node>(progress_, depth_ + 1);
     }
 
     template <class Write>
@@ -176,7 +174,8 @@ private:
         ItemRun records{};
         array.for_each_element([&](const TapeView &element) {
             const json::Item &item = element.item();
-            if (item.kind != Kind::Object || item.span != 1 + 2 * size_t{item.size} || !has_last_shape(element)) {
+            if (item.kind != Kind::Object || item.span != 1 + 2 * size_t{item.size} || queue_ ||
+                !table_.has_last_shape(element)) {
                 add_records(std::exchange(records, {}));
                 return add(element);
             }
@@ -195,8 +194,9 @@ private:
         if (!try_add_tags(Tag::Object, records.count))
             for (uint32_t i = 0; i < records.count; ++i)
                 add_tag(Tag::Object);
-        for (size_t position = 0; position < shape_.size(); ++position)
-            shape_[position].node->add_column({records.first + 2 + 2 * position, records.stride, records.count}, index);
+        const json::Item *value = records.first;
+        for (const MemberTable::Slot &slot : table_.shape())
+            members_[slot.member]->add_column({value += 2, records.stride, records.count}, index);
     }
 
     // One value for each of the parent's objects from `object` on.
@@ -216,78 +216,48 @@ private:
     void add_object(const TapeView &object) {
         const uint32_t index = count_of(Tag::Object);
         add_tag(Tag::Object);
-        if (!has_last_shape(object))
-            return add_reshaped(object, index);
+        const bool has_last_shape = table_.has_last_shape(object);
+        if (!has_last_shape)
+            learn_shape(object);
+        if (!has_last_shape || queue_)
+            return add_members(object, index);
 
-        const Slot *slot = shape_.data();
-        object.for_each_member([&](std::string_view /*key*/, const TapeView &value) {
-            Node &member = *slot++->node;
-            member.add_parent(index);
-            member.add(value);
-        });
+        const MemberTable::Slot *slot = table_.shape().data();
+        object.for_each_member(
+            [&](std::string_view /*key*/, const TapeView &value) { add_member(slot++->member, index, value); });
     }
 
-    // Objects at one path mostly have the same keys in the same order, which saves looking them up.
-    bool has_last_shape(const TapeView &object) const {
-        if (!shape_is_plain_ || object.size() != shape_.size())
-            return false;
-        bool same = true;
-        const Slot *slot = shape_.data();
-        object.for_each_member([&](std::string_view key, const TapeView & /*value*/) {
-            same &= json::same_text(key, slot++->node->key_);
-        });
-        return same;
+    [[gnu::always_inline]] void add_member(uint32_t number, uint32_t object, const TapeView &value) {
+        Node &member = *members_[number];
+        member.add_parent(object);
+        member.add(value);
     }
 
     // A key that was refused a column is refused ever after, so a path is never in both a column and the remainder.
-    Node *find_member(std::string_view key) {
-        if (const auto found = members_by_key_.find(key); found != members_by_key_.end())
-            return found->second;
-        std::unique_ptr<Node> member = members_.size() < max_members ? make_child(key) : nullptr;
-        if (!member)
-            return nullptr;
-        members_by_key_.emplace(member->key_, member.get());
-        return members_.emplace_back(std::move(member)).get();
+    [[gnu::noinline]] void learn_shape(const TapeView &object) {
+        table_.learn_shape(object, std::min(max_members, members_.size() + nodes_left()));
+        while (members_.size() < table_.size())
+            members_.push_back(make_child());
+        if (members_.size() >= MemberQueue::min_members)
+            made(queue_);
     }
 
-    void learn_shape(const TapeView &object) {
-        shape_.clear();
-        shape_is_plain_ = true;
-        Node *previous = nullptr;
-        object.for_each_member([&](std::string_view key, const TapeView & /*value*/) {
-            Node *member = previous != nullptr ? previous->next_sibling_ : nullptr;
-            if (member == nullptr || !json::same_text(key, member->key_))
-                member = find_member(key);
-            if (previous != nullptr)
-                previous->next_sibling_ = member;
-            previous = member;
-
-            if (member == nullptr) {
-                shape_is_plain_ = false;
-                return shape_.push_back({Slot::Use::Remainder, nullptr});
-            }
-            if (member->position_ < shape_.size() && shape_[member->position_].node == member) {
-                shape_is_plain_ = false;
-                shape_[member->position_].use = Slot::Use::Overridden;
-            }
-            member->position_ = shape_.size();
-            shape_.push_back({Slot::Use::Column, member});
-        });
-    }
-
-    [[gnu::noinline]] void add_reshaped(const TapeView &object, uint32_t index) {
-        learn_shape(object);
+    [[gnu::noinline]] void add_members(const TapeView &object, uint32_t index) {
         std::vector<json::TapeMember> rest;
-        const Slot *next = shape_.data();
+        const MemberTable::Slot *slot = table_.shape().data();
         object.for_each_member([&](std::string_view key, const TapeView &value) {
-            const Slot &slot = *next++;
-            if (slot.use == Slot::Use::Column) {
-                slot.node->add_parent(index);
-                slot.node->add(value);
-            } else if (slot.use == Slot::Use::Remainder) {
+            const uint32_t member = slot++->member;
+            if (member == MemberTable::refused)
                 rest.push_back({key, value});
-            }
+            else if (member == MemberTable::overridden)
+                return;
+            else if (queue_ && queue_->wants(member, value.item()))
+                queue_->add({member, index, progress_.documents}, value);
+            else
+                add_member(member, index, value);
         });
+        if (queue_ && queue_->is_full())
+            drain_queue();
         if (rest.empty())
             return;
         if (!remainder_)
@@ -296,25 +266,59 @@ private:
         remainder_->add_raw([&](Bytes &jsonb) { json::write_jsonb_object(rest, jsonb); });
     }
 
-    void finish_members(Output &out) {
-        std::ranges::sort(members_, [](const auto &a, const auto &b) { return json::key_less(a->key_, b->key_); });
-        put_varint(out.directory, members_.size());
-        for (const auto &member : members_) {
-            Output own;
-            member->finish(own);
-            size_t block_bytes = 0;
-            for (std::string &block : own.blocks)
-                block_bytes += out.blocks.emplace_back(std::move(block)).size();
-            put_text(out.directory, member->key_);
-            put_text(out.directory, own.directory.view());
-            put_varint(out.directory, block_bytes);
-        }
-        out.directory.push_back(remainder_ ? 1 : 0);
-        if (remainder_)
-            remainder_->finish(out);
+    [[gnu::noinline]] void drain_queue() {
+        const uint32_t documents = progress_.documents;
+        queue_->drain([this](const MemberQueue::Place &place, const TapeView &value) {
+            progress_.documents = place.document;
+            add_member(place.member, place.object, value);
+        });
+        progress_.documents = documents;
     }
 
-    std::string key_;
+    std::vector<uint32_t> parent_ranks() const {
+        std::vector<uint32_t> ranks = parents_.values();
+        while (ranks.size() < count_)
+            ranks.push_back(static_cast<uint32_t>(ranks.size()));
+        return ranks;
+    }
+
+    void finish_members(Output &out) {
+        if (queue_)
+            drain_queue();
+        uint64_t values = 0;
+        for (const auto &member : members_)
+            values += member->count_;
+        const bool lists = MemberLists::are_worthwhile(members_.size(), count_of(Tag::Object), values);
+
+        std::vector<uint32_t> numbers(members_.size());
+        std::iota(numbers.begin(), numbers.end(), 0);
+        std::ranges::sort(numbers, json::key_less, [this](uint32_t number) { return table_.key(number); });
+        std::vector<std::vector<uint32_t>> parents;
+        put_varint(out.directory, numbers.size());
+        for (const uint32_t number : numbers) {
+            if (lists)
+                parents.push_back(members_[number]->parent_ranks());
+            put_text(out.directory, table_.key(number));
+            std::exchange(members_[number], nullptr)->finish_skippable(out);
+        }
+
+        out.directory.push_back(static_cast<char>((remainder_ ? has_remainder : 0) | (lists ? has_member_lists : 0)));
+        if (remainder_)
+            remainder_->finish(out);
+        if (lists)
+            MemberLists::write(parents, count_of(Tag::Object), out);
+    }
+
+    void finish_skippable(Output &out) {
+        Output own;
+        finish(own);
+        size_t block_bytes = 0;
+        for (std::string &block : own.blocks)
+            block_bytes += out.blocks.emplace_back(std::move(block)).size();
+        put_text(out.directory, own.directory.view());
+        put_varint(out.directory, block_bytes);
+    }
+
     uint32_t count_ = 0;
     Tag only_tag_ = Tag::Null;
     std::array<uint32_t, tag_count> tag_counts_{};
@@ -332,22 +336,14 @@ private:
     LengthRange length_range_;
     std::unique_ptr<Node> elements_;
 
-    std::vector<std::unique_ptr<Node>> members_;
-    StringMap<Node *> members_by_key_;
+    std::vector<std::unique_ptr<Node>> members_; // by their number in the table
+    std::unique_ptr<MemberQueue> queue_;
     std::unique_ptr<Node> remainder_;
-    Buffer<Slot> shape_;
-    bool shape_is_plain_ = true;
-    size_t position_ = 0;          // in the parent's shape, when last seen
-    Node *next_sibling_ = nullptr; // the member that last followed this one
+    MemberTable table_;
 
     Progress &progress_;
     int depth_;
 };
-
-size_t Encoded::size() const {
-    return std::accumulate(parts.begin(), parts.end(), size_t{0},
-                           [](size_t sum, const std::string &part) { return sum + part.size(); });
-}
 
 Builder::Builder(bool compacted)
     : progress_{max_nodes, 0}, root_(std::make_unique<Node>(progress_, 0)), compacted_(compacted) {}
@@ -364,7 +360,7 @@ uint32_t Builder::documents() const {
 }
 
 bool Builder::full() const {
-    return source_bytes_ >= target_source_bytes || documents() >= max_documents;
+    return is_full(documents(), source_bytes_);
 }
 
 size_t Builder::memory_bytes() const {
@@ -373,16 +369,9 @@ size_t Builder::memory_bytes() const {
 
 Encoded Builder::finish() {
     Output out;
-    out.blocks.resize(2);
-    put_varint(out.directory, source_bytes_);
-    out.directory.push_back(compacted_ ? 1 : 0);
+    out.blocks.emplace_back();
     root_->finish(out);
-
-    const std::string_view directory = out.directory.view();
-    const Header header{magic, format_version, row_per_document_kind, static_cast<uint32_t>(directory.size()),
-                        checksum(directory)};
-    out.blocks[0].assign(reinterpret_cast<const char *>(&header), sizeof header);
-    out.blocks[1] = directory;
+    out.blocks.front() = encode_front(source_bytes_, compacted_, out.directory.view());
     return {documents(), std::move(out.blocks)};
 }
 

@@ -1,24 +1,19 @@
 // Shreds documents into a tree of paths with one set of columns for each.
 #pragma once
 
+#include "segment/format.hpp"
 #include "json/tape.hpp"
 
 #include <memory>
-#include <string>
-#include <vector>
 
 namespace jsonlake::segment {
 
 // Segments are closed after this much JSON.
 constexpr size_t target_source_bytes = size_t{32} << 20;
 
-// A finished segment: the concatenation of its parts.
-struct Encoded {
-    uint32_t documents = 0;
-    std::vector<std::string> parts;
-
-    size_t size() const;
-};
+constexpr bool is_full(uint32_t documents, size_t source_bytes) {
+    return source_bytes >= target_source_bytes || documents >= max_documents;
+}
 
 class Builder {
 public:

@@ -189,7 +189,8 @@ public:
     std::string_view max() const { return max_; }
 
     std::string_view operator[](uint32_t index) {
-        return index < codes_.size() ? entry_of(codes_[index]) : entries_[index - codes_.size() + dictionary_size_];
+        return index < codes_.size() ? entry_of(codes_.from(index))
+                                     : entries_[index - codes_.size() + dictionary_size_];
     }
 
     // Whether every value has a code.
@@ -205,12 +206,18 @@ public:
     bool may_contain(std::string_view value);
 
 private:
-    // A few documents are not worth decoding all of the dictionary.
-    std::string_view entry_of(int64_t code) {
+    // Of the first code.
+    std::string_view entry_of(std::span<const int64_t> codes) {
+        // A few documents are not worth decoding all of the dictionary.
         constexpr uint32_t entries_per_lookup = 16;
         if (dictionary_.empty() && ++lookups_ < dictionary_size_ / entries_per_lookup)
-            return entries_[static_cast<uint32_t>(code)];
-        return dictionary()[code];
+            return entries_[static_cast<uint32_t>(codes.front())];
+        const std::span<const std::string_view> entries = dictionary();
+        if (constexpr size_t ahead = 2; codes.size() > 2 * ahead) {
+            __builtin_prefetch(&entries[codes[2 * ahead]]);
+            __builtin_prefetch(entries[codes[ahead]].data());
+        }
+        return entries[codes.front()];
     }
     void decode_dictionary();
 

@@ -68,6 +68,18 @@ void IntegerWriter::finish(Output &out) {
     stream_.finish(out);
 }
 
+std::vector<uint32_t> IntegerWriter::values() const {
+    std::vector<uint32_t> all;
+    std::array<int64_t, max_block_values> decoded;
+    for (std::string block : stream_.blocks()) {
+        Input in(block.append(block_padding, 0));
+        decode_integers(in, decoded);
+        all.insert(all.end(), decoded.begin(), decoded.end());
+    }
+    all.insert(all.end(), values_.begin(), values_.end());
+    return all;
+}
+
 void DecimalWriter::widen_range(Decimal number) {
     if (!min_ || json::compare(number, *min_) < 0)
         min_ = number;
@@ -199,16 +211,14 @@ void StringWriter::add_entry(std::string_view value) {
 void StringWriter::finish_bloom_filter(Output &out) {
     constexpr uint32_t min_entries = 64;
     const uint32_t values = coded_values_ + entry_count_ - dictionary_entries_;
-    IntegerWriter filter;
+    std::vector<int64_t> words;
     if (lengths_.max <= max_identifier_bytes && entry_count_ >= min_entries && entry_count_ > values / 4 &&
         new_maxima_ < entry_count_ / 4) {
-        std::vector<int64_t> words(entry_count_ / bloom::values_per_word);
+        words.resize(entry_count_ / bloom::values_per_word);
         for (const uint64_t hash : hashes_)
             words[bloom::word_of(hash, words.size())] |= bloom::bits_of(hash);
-        for (const int64_t word : words)
-            filter.add(word);
     }
-    filter.finish(out);
+    write_integers(words, out);
 }
 
 void StringWriter::finish(Output &out) {

@@ -37,6 +37,7 @@ public:
     }
     void finish(Output &out);
     size_t memory_bytes() const { return block_bytes_; }
+    const std::vector<std::string> &blocks() const { return parts_.blocks; }
 
 private:
     static Bytes &cleared_scratch();
@@ -56,12 +57,23 @@ public:
     void finish(Output &out);
     size_t memory_bytes() const { return stream_.memory_bytes() + values_.capacity() * sizeof(int64_t); }
 
+    // All that were added, which must fit. Before finish().
+    std::vector<uint32_t> values() const;
+
 private:
     void flush();
 
     Buffer<int64_t> values_;
     StreamWriter stream_;
 };
+
+template <class Integers>
+void write_integers(const Integers &values, Output &out) {
+    IntegerWriter writer;
+    for (const int64_t value : values)
+        writer.add(value);
+    writer.finish(out);
+}
 
 class DecimalWriter {
 public:

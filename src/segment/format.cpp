@@ -3,11 +3,28 @@
 #include "error.hpp"
 #include "segment/hash.hpp"
 
+#include <numeric>
+
 #include <fmt/core.h>
 
 #include "no_postgres.hpp"
 
 namespace jsonlake::segment {
+
+size_t Encoded::size() const {
+    return std::accumulate(parts.begin(), parts.end(), size_t{0},
+                           [](size_t sum, const std::string &part) { return sum + part.size(); });
+}
+
+std::string encode_front(uint64_t source_bytes, bool compacted, std::string_view root) {
+    Bytes directory;
+    put_varint(directory, source_bytes);
+    directory.push_back(compacted ? 1 : 0);
+    directory.append(root);
+    const Header header{magic, format_version, row_per_document_kind, static_cast<uint32_t>(directory.size()),
+                        checksum(directory.view())};
+    return std::string(reinterpret_cast<const char *>(&header), sizeof header).append(directory.view());
+}
 
 uint32_t checksum(std::string_view bytes) {
     return static_cast<uint32_t>(StringHash()(bytes));

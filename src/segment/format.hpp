@@ -5,7 +5,9 @@
 #include "json/item.hpp"
 
 #include <cstdint>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace jsonlake::segment {
 
@@ -27,6 +29,21 @@ struct Header {
     uint32_t directory_checksum;
 };
 static_assert(sizeof(Header) == 16);
+
+// A finished segment: the concatenation of its parts.
+struct Encoded {
+    uint32_t documents = 0;
+    std::vector<std::string> parts;
+
+    size_t size() const;
+};
+
+// The header and the directory, around the root's part of it.
+std::string encode_front(uint64_t source_bytes, bool compacted, std::string_view root);
+
+// What follows the members of a node that has objects, as bits.
+constexpr uint8_t has_remainder = 1;
+constexpr uint8_t has_member_lists = 2;
 
 // How one value at a path is stored. Raw is jsonb: wide numbers, and whatever got no columns.
 enum class Tag : uint8_t { Null, False, True, Decimal, Raw, String, Object, Array };

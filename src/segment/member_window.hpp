@@ -2,7 +2,7 @@
 // miss the cache at every step, so they are read a column at a time and sorted by object.
 #pragma once
 
-#include "segment/reader.hpp"
+#include "segment/assembler.hpp"
 
 namespace jsonlake::segment {
 
@@ -12,24 +12,24 @@ public:
 
     explicit MemberWindow(Node &node);
 
-    // They last until the next call.
-    std::span<const MemberValue> members_of(uint32_t object_rank);
+    // They last until the next call. Nothing for an object that is cheaper to read alone.
+    std::optional<std::span<const MemberValue>> members_of(uint32_t object_rank);
 
 private:
-    void move_to(uint32_t object_rank);
-    void fill(uint32_t first, uint32_t end);
-    json::Item read_scalar(Node &member, uint32_t index);
+    void fill();
+    json::Item read(Node &member, uint32_t index);
 
-    std::span<const std::unique_ptr<Node>> members_;
-    uint32_t objects_;
-    uint64_t member_values_ = 0;
-    uint64_t jumps_ = 0;
+    Node &node_;
+    uint64_t largest_size_;
+    uint64_t least_size_ = 2;
 
     uint32_t first_ = 0;
     uint32_t end_ = 0;
+    bool is_filled_ = false;
     Buffer<uint32_t> starts_; // in values_, for each object
     Buffer<MemberValue> values_;
-    Bytes texts_; // copies, which outlast Segment::trim
+    Bytes copies_; // of strings and containers, which outlast Segment::trim
+    Assembler assembler_{copies_};
 };
 
 } // namespace jsonlake::segment

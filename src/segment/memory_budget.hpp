@@ -23,7 +23,7 @@ public:
     // `segments` is a map whose values have a `footprint` and a memory_bytes(). `close` erases the one at an iterator.
     template <class Segments, class Close>
     void enforce(size_t max_bytes, Segments &segments, const Close &close) {
-        if (unchecked_bytes_ < bytes_between_checks)
+        if (unchecked_bytes_ < std::max(min_bytes_between_checks, last_total_ / checks_per_doubling))
             return;
         unchecked_bytes_ = 0;
 
@@ -39,12 +39,15 @@ public:
             total -= largest->second.footprint.bytes;
             close(largest);
         }
+        last_total_ = total;
     }
 
 private:
-    static constexpr size_t bytes_between_checks = size_t{256} << 10;
+    static constexpr size_t min_bytes_between_checks = size_t{256} << 10;
+    static constexpr size_t checks_per_doubling = 32;
 
     size_t unchecked_bytes_ = 0;
+    size_t last_total_ = 0;
 };
 
 } // namespace jsonlake::segment

@@ -2,6 +2,7 @@
 
 #include "error.hpp"
 #include "segment/integer_codec.hpp"
+#include "segment/member_lists.hpp"
 #include "segment/member_window.hpp"
 #include "json/tape.hpp"
 
@@ -35,10 +36,10 @@ std::unique_ptr<Column> take_column(uint32_t count, Input &directory, Storage &s
 
 // For integers that a node keeps in another form.
 template <class Visit>
-void for_each_block(const Stream &stream, const Visit &visit) {
+void for_each_block(Stream &stream, const Visit &visit) {
     std::array<int64_t, max_block_values> values;
     for (const Block &block : stream.blocks()) {
-        Input in = stream.storage().read(block);
+        Input in = stream.read(block);
         decode_integers(in, std::span(values).first(block.count));
         visit(std::span(values).first(block.count));
     }
@@ -85,32 +86,33 @@ void Node::read_members(Input &directory) {
         member_entries_.push_back({key, directory.text(), storage_.next_offset});
         storage_.next_offset += directory.count(UINT32_MAX);
     }
-    if (directory.byte() != 0) {
+    const uint8_t extras = directory.byte();
+    require_intact(extras <= (has_remainder | has_member_lists), "a node has unknown parts");
+    if ((extras & has_remainder) != 0) {
         remainder_ = std::make_unique<Node>(directory, storage_, depth_ + 1);
         require_intact(remainder_->count_ == remainder_->count_of(Tag::Raw), "a remainder is not jsonb");
     }
+    if ((extras & has_member_lists) != 0)
+        member_lists_ = std::make_unique<MemberLists>(directory, storage_, count, count_of(Tag::Object));
 }
 
-Node &Node::open_member(size_t index) {
-    if (!members_[index]) {
-        const MemberEntry &entry = member_entries_[index];
-        Input directory(entry.directory);
-        storage_.next_offset = entry.first_block_offset;
-        members_[index] = std::make_unique<Node>(directory, storage_, depth_ + 1, entry.key);
-    }
-    return *members_[index];
+Node &Node::open_member(uint32_t position) {
+    const MemberEntry &entry = member_entries_[position];
+    Input directory(entry.directory);
+    storage_.next_offset = entry.first_block_offset;
+    members_[position] = std::make_unique<Node>(directory, storage_, depth_ + 1, entry.key);
+    return *members_[position];
 }
 
 Node *Node::member(std::string_view key) {
     const auto found = std::ranges::lower_bound(member_entries_, key, json::key_less, &MemberEntry::key);
-    return found != member_entries_.end() && found->key == key ? &open_member(found - member_entries_.begin())
-                                                               : nullptr;
+    return found != member_entries_.end() && found->key == key ? &member_at(found - member_entries_.begin()) : nullptr;
 }
 
 std::span<const std::unique_ptr<Node>> Node::members() {
     if (!are_members_open_) {
-        for (size_t index = 0; index < members_.size(); ++index)
-            open_member(index);
+        for (uint32_t position = 0; position < members_.size(); ++position)
+            member_at(position);
         are_members_open_ = true;
     }
     return members_;
@@ -127,6 +129,12 @@ json::JsonbView Node::raw(uint32_t rank) {
     const std::string_view root = (*raws_)[rank];
     require_intact(json::JsonbView::is_sound(root, json::max_depth), "a jsonb value is malformed");
     return json::JsonbView(root);
+}
+
+json::JsonbView Node::raw_object(uint32_t rank) {
+    const json::JsonbView object = raw(rank);
+    require_intact(object.kind() == json::Kind::Object, "a remainder is not an object");
+    return object;
 }
 
 void Node::decode_tags() {
@@ -173,9 +181,15 @@ void Node::list_members(uint32_t object_rank, Buffer<MemberValue> &found) {
     if (members_.size() >= MemberWindow::min_members) {
         if (!window_)
             window_ = std::make_unique<MemberWindow>(*this);
-        const std::span<const MemberValue> listed = window_->members_of(object_rank);
-        return found.append(listed.data(), listed.size());
+        if (const auto listed = window_->members_of(object_rank))
+            return found.append(listed->data(), listed->size());
     }
+    if (member_lists_)
+        return member_lists_->for_each(object_rank, [&](uint32_t position) {
+            const uint32_t index = member_at(position).index_in(object_rank);
+            require_intact(index != absent, "an object lacks a listed member");
+            found.push_back({position, index});
+        });
     uint32_t position = 0;
     for (const auto &member : members()) {
         if (const uint32_t index = member->index_in(object_rank); index != absent)
@@ -230,6 +244,7 @@ Segment::Segment(std::unique_ptr<Source> source) : storage_{std::move(source)} {
     Input directory(directory_.view());
     source_bytes_ = directory.varint();
     compacted_ = directory.byte() != 0;
+    root_directory_ = Input(directory).take_rest();
     root_ = std::make_unique<Node>(directory, storage_, 0);
 }
 
@@ -237,6 +252,16 @@ void Segment::check_blocks() {
     root_->open_all();
     for (const Block &block : storage_.blocks)
         storage_.read(block);
+}
+
+Encoded Segment::compacted_copy() {
+    root_->open_all();
+    std::vector<Block> blocks = storage_.blocks;
+    std::ranges::sort(blocks, {}, &Block::offset);
+    Encoded copy{documents(), {encode_front(source_bytes_, true, root_directory_)}};
+    for (const Block &block : blocks)
+        copy.parts.emplace_back(storage_.read(block).take_rest());
+    return copy;
 }
 
 void Segment::keep_blocks(bool keeps) {

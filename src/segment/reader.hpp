@@ -12,17 +12,18 @@ namespace jsonlake::segment {
 
 constexpr uint32_t absent = UINT32_MAX;
 
+class MemberLists;
 class MemberWindow;
 
 // One member of one object.
 struct MemberValue {
     uint32_t position; // in the node's members()
     uint32_t index;
-    json::Item scalar = unread();
+    json::Item copy = unread(); // a container's bytes are its jsonb
 
     // Stands for a value that must be asked of the member's node.
-    static json::Item unread() { return json::Item::of(json::Kind::Object); }
-    bool is_read() const { return scalar.kind != json::Kind::Object; }
+    static json::Item unread() { return json::Item::of(json::Kind::Numeric); }
+    bool is_read() const { return copy.kind != json::Kind::Numeric; }
 };
 
 // The values at one path, numbered in document order by their index. The values of each tag have a second numbering,
@@ -75,10 +76,17 @@ public:
     Node *member(std::string_view key);
     std::span<const std::unique_ptr<Node>> members();
     Node *remainder() { return remainder_.get(); }
+    std::optional<json::JsonbView> remainder_of(uint32_t object_rank) {
+        const uint32_t index = remainder_ ? remainder_->index_in(object_rank) : absent;
+        return index != absent ? std::optional(remainder_->raw_object(index)) : std::nullopt;
+    }
 
+    size_t member_count() const { return members_.size(); }
     std::string_view member_key(uint32_t position) const { return member_entries_[position].key; }
+    Node &member_at(uint32_t position) { return members_[position] ? *members_[position] : open_member(position); }
+    const MemberLists *member_lists() const { return member_lists_.get(); }
 
-    // Appends the members that the object of this rank has in nodes, in jsonb's order of keys. Their scalars last until
+    // Appends the members that the object of this rank has in nodes, in jsonb's order of keys. Their copies last until
     // the next call.
     void list_members(uint32_t object_rank, Buffer<MemberValue> &found);
 
@@ -126,7 +134,8 @@ private:
         return parent_ranks_.data();
     }
     void read_members(Input &directory);
-    Node &open_member(size_t index);
+    Node &open_member(uint32_t position);
+    json::JsonbView raw_object(uint32_t rank);
     void decode_tags();
     void decode_offsets();
     void decode_parents();
@@ -149,6 +158,7 @@ private:
     std::vector<std::unique_ptr<Node>> members_; // null until opened
     bool are_members_open_ = false;
     std::unique_ptr<Node> remainder_;
+    std::unique_ptr<MemberLists> member_lists_;
     LengthRange array_lengths_;
     std::unique_ptr<Stream> lengths_;
     std::unique_ptr<Node> elements_;
@@ -182,6 +192,9 @@ public:
     // Throws unless every block matches its checksum.
     void check_blocks();
 
+    // The same segment, marked as compacted. Its blocks are checked.
+    Encoded compacted_copy();
+
     // Frees decoded strings if more than this many bytes have come since the last time, which ends their views.
     void trim(size_t allowed_bytes);
 
@@ -191,6 +204,7 @@ public:
 private:
     Storage storage_;
     Bytes directory_;
+    std::string_view root_directory_;
     uint64_t source_bytes_;
     bool compacted_;
     std::unique_ptr<Node> root_;

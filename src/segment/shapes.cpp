@@ -13,6 +13,8 @@ namespace {
 using json::JsonbView;
 using json::Kind;
 
+constexpr int shape_levels = 3;
+
 void add_paths(const JsonbView &value, uint64_t path_hash, int levels, ShapeClasses::Shape &shape) {
     if (levels == 0)
         return;
@@ -37,12 +39,39 @@ JSONLAKE_VECTORIZED int find_similar(const ShapeClasses::Shape &shape, std::span
     return number;
 }
 
+struct PathCounts {
+    uint64_t paths = 0;
+    uint64_t uses = 0; // by a document each
+    bool lacks_nodes = false;
+};
+
+void count_paths(Node &node, int levels, uint32_t documents, PathCounts &counts) {
+    if (levels == 0)
+        return;
+    counts.lacks_nodes |= node.remainder() != nullptr;
+    if (node.elements() != nullptr)
+        count_paths(*node.elements(), levels - 1, documents, counts);
+    for (const auto &member : node.members()) {
+        ++counts.paths;
+        uint32_t uses = 0;
+        for (size_t tag = 0; tag < tag_count; ++tag)
+            uses += member->documents_with(static_cast<Tag>(tag));
+        counts.uses += std::min(uses, documents);
+        count_paths(*member, levels - 1, documents, counts);
+    }
+}
+
 } // namespace
 
+bool has_one_shape(Node &root) {
+    PathCounts counts;
+    count_paths(root, shape_levels, root.count(), counts);
+    return !counts.lacks_nodes && 4 * counts.uses >= 3 * counts.paths * root.count();
+}
+
 int ShapeClasses::classify(const JsonbView &document) {
-    constexpr int levels = 3;
     Shape shape;
-    add_paths(document, 0, levels, shape);
+    add_paths(document, 0, shape_levels, shape);
 
     if (const int similar = find_similar(shape, std::span(classes_).first(count_)); similar < count_)
         return similar;

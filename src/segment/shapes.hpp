@@ -1,7 +1,7 @@
 // Sorts documents into classes of like shape, so that compaction can give each class segments of its own.
 #pragma once
 
-#include "json/jsonb_view.hpp"
+#include "segment/reader.hpp"
 
 #include <array>
 #include <bitset>
@@ -20,5 +20,8 @@ private:
     std::array<Shape, 128> classes_;
     int count_ = 0;
 };
+
+// Whether a segment's documents have on average as many of its paths as those of one class would.
+bool has_one_shape(Node &root);
 
 } // namespace jsonlake::segment

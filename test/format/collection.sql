@@ -22,6 +22,7 @@ SELECT id, jsonb_strip_nulls(jsonb_build_object(
     'hex_digits_with_bloom_filter', md5(n::text),
     'parents', CASE WHEN n % 3 = 0 THEN jsonb_build_object('inner', n) END,
     'lines', (SELECT jsonb_agg(jsonb_build_object('line', line, 'amount', line * 1.25)) FROM generate_series(1, n % 9) line),
+    'member_lists', jsonb_build_object('key' || n % 150, n, 'key' || n % 7, true),
     'deep_remainder', CASE WHEN n % 300 = 0 THEN (repeat('{"a":', 70) || n || repeat('}', 70))::jsonb END,
     'deep_raw', CASE WHEN n % 300 = 0 THEN (repeat('[', 70) || n || repeat(']', 70))::jsonb END))
     || jsonb_build_object('tags', '[null, false, true, 1.50, "text", {}, [], [[1], 2]]'::jsonb -> n % 8)

@@ -91,10 +91,15 @@ std::string random_segment(unsigned seed) {
 // A few bytes can rightly stand for millions of nulls, which would only take time.
 constexpr uint32_t max_values = 20'000;
 
+bool is_small(Node &node) {
+    return node.count() <= max_values && (node.elements() == nullptr || is_small(*node.elements())) &&
+           std::ranges::all_of(node.members(), [](const auto &member) { return is_small(*member); });
+}
+
 // Reads a value as a scan would. Returns false once the budget is spent.
 bool visit(const Value &value, uint32_t &budget) {
     const Value::Stored *place = value.stored();
-    if (budget == 0 || (place != nullptr && place->node->count() > max_values))
+    if (budget == 0)
         return false;
     --budget;
     if (value.kind() == json::Kind::Array) {
@@ -103,13 +108,10 @@ bool visit(const Value &value, uint32_t &budget) {
                 return false;
     } else if (place != nullptr && place->tag == Tag::Object) {
         (void)value.member("1");
-        const auto nodes = place->node->members();
-        if (std::ranges::any_of(nodes, [](const auto &member) { return member->count() > max_values; }))
-            return false;
         Buffer<MemberValue> members;
         place->node->list_members(place->rank, members);
         for (const MemberValue &member : members)
-            if (!visit(Value(*nodes[member.position], member.index), budget))
+            if (!visit(Value(place->node->member_at(member.position), member.index), budget))
                 return false;
     } else if (place != nullptr && place->tag == Tag::String) {
         place->node->strings()->may_contain(value.item().bytes());
@@ -119,7 +121,7 @@ bool visit(const Value &value, uint32_t &budget) {
 
 void decode(std::string_view bytes) {
     Segment segment(std::make_unique<MemorySource>(bytes));
-    uint32_t budget = max_values;
+    uint32_t budget = is_small(segment.root()) ? max_values : 0;
     for (uint32_t row = 0; row < segment.documents() && visit(Value(segment.root(), row), budget); ++row) {
         Bytes jsonb;
         assemble(Value(segment.root(), row), jsonb);

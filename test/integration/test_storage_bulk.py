@@ -1,5 +1,6 @@
 """Which writes are shredded, and in how much memory."""
 
+import psycopg
 import pytest
 
 from harness import documents
@@ -52,6 +53,26 @@ def test_a_write_that_keeps_closing_its_segment_goes_inline(db, query):
     db.execute("INSERT INTO docs (data) SELECT document(look(n)) FROM generate_series(0, 199) n")
     assert total(db, "segments") <= 1
     assert_sound(db, range(200))
+
+
+def test_a_failure_amid_batches_loses_only_its_own_rows(db):
+    documents.create(db, days=2)
+    rows = f"INSERT INTO docs (data) SELECT {LARGE_DOCUMENT} FROM generate_series(%s::int, %s) n"
+    with db.transaction():
+        db.execute(rows, (300, 599))
+        for first in range(0, 300, 37):
+            with pytest.raises(psycopg.errors.UniqueViolation), db.transaction():
+                db.execute(rows, (first, 599))
+        db.execute(rows, (0, 299))
+    assert value(db, f"SELECT count(*) FROM docs, int4(data -> 'n') n WHERE data = {LARGE_DOCUMENT}") == 600
+
+
+@pytest.mark.parametrize(("levels", "inline"), [(1000, 0), (1001, 60)])
+def test_only_documents_past_the_depth_limit_stay_inline(db, levels, inline):
+    document = f"(repeat('[', {levels}) || repeat(']', {levels}))::jsonb"
+    db.execute(f"CREATE TABLE deep USING json_collection AS SELECT {document} AS data FROM generate_series(1, 60)")
+    assert value(db, "SELECT inline_documents FROM jsonlake.partition_census('deep')") == inline
+    assert value(db, f"SELECT count(*) FROM deep WHERE data::text = {document}::text") == 60
 
 
 def test_many_days_share_one_memory_budget(db, connect):

@@ -42,6 +42,38 @@ def test_frees_a_segment_that_no_row_refers_to(db):
     assert [value(db, COMPACT), value(db, COMPACT)] == [1, 0]
 
 
+def test_copies_large_whole_segments_and_merges_the_rest(db, connect):
+    documents.create(db)
+    large = "document(n) || jsonb_build_object('filler', repeat(md5(n::text), 2800))"
+    for first in (0, 200, 400):
+        db.execute(f"INSERT INTO docs (data) SELECT {large} FROM generate_series({first}, {first + 199}) n")
+    insert(db, range(600, 700))
+    insert(db, range(700, 800))
+    db.execute("DELETE FROM docs WHERE _id = 'id450'")
+    whole = f"SELECT count(*) FROM docs, int4(data -> 'n') n WHERE data IN ({large}, document(n)) AND _id = 'id' || n"
+
+    # Each large one is more than half of a segment, so building them anew would leave two.
+    db.execute(COMPACT)
+    assert census(db) == [(799, 0, 0, 3)]
+    assert (value(db, whole), value(db, COMPACT)) == (799, 0)
+
+    reader = connect()
+    reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
+    db.execute('UPDATE docs SET data = \'{"n": 0, "day": "2024-01-01"}\' WHERE _id = \'id0\'')
+    db.execute("VACUUM FULL docs")
+    assert (value(reader, whole), value(db, whole)) == (799, 798)
+    assert documents.problems(db) == []
+
+
+def test_merges_small_segments(db):
+    documents.create(db)
+    for end in (100, 200, 300):
+        insert(db, range(end - 100, end))
+        db.execute(COMPACT)
+        assert census(db) == [(end, 0, 0, 1)]
+    assert_sound(db, range(300))
+
+
 def test_toasted_columns_are_no_reason_to_compact_again(db):
     documents.create(db)
     db.execute("ALTER TABLE docs ADD note text, ALTER note SET STORAGE EXTERNAL")

@@ -132,12 +132,18 @@ private:
     std::string bytes_;
 };
 
-std::string shredded(const Texts &documents) {
-    Builder builder;
+std::string joined(const Encoded &encoded) {
+    std::string bytes;
+    for (const std::string &part : encoded.parts)
+        bytes += part;
+    return bytes;
+}
+
+std::string shredded(const Texts &documents, bool compacted = false) {
+    Builder builder(compacted);
     for (const std::string &text : documents)
         builder.add(json::Parsed(text).root(), text.size());
-    const Encoded encoded = builder.finish();
-    return std::accumulate(encoded.parts.begin(), encoded.parts.end(), std::string());
+    return joined(builder.finish());
 }
 
 Segment open_segment(std::string bytes) {
@@ -191,12 +197,14 @@ TEST(Segment, DocumentsReadBack) {
 
 TEST(Segment, ObjectsOfManyMembersReadBackInAnyOrder) {
     std::mt19937_64 random(6);
-    for (const auto &[keys, members] : {std::pair(70, 300), std::pair(500, 12)}) {
+    for (const auto &[keys, members] : {std::pair(70, 300), std::pair(200, 100), std::pair(500, 12)}) {
         const Texts documents = generated(max_block_values + 500, [&, keys = keys, members = members](size_t row) {
             std::string text = fmt::format(R"({{"long":"{:40}","short":"{:x}")", row, random());
             for (int left = members; left > 0; --left)
                 text += fmt::format(R"(,"k{}":{})", random() % keys, random_value(random, 1));
-            return text + "}";
+            // Too large to be queued, unless a small one is ahead of it.
+            const std::string large = fmt::format("{0:[>20}{1}{0:]>20}", "", row);
+            return fmt::format(R"({},"sizes":{}}})", text, row % 50 == 49 ? "1" : large);
         });
         const std::string stored = shredded(documents);
         for (const size_t step : {size_t{1}, size_t{3}, size_t{7919}, documents.size() - 1}) {
@@ -208,6 +216,35 @@ TEST(Segment, ObjectsOfManyMembersReadBackInAnyOrder) {
             }
         }
     }
+}
+
+Texts sparse_documents(size_t count) {
+    return generated(count, [](size_t row) {
+        return fmt::format(R"({{"all":[{{"k{0}":1}},{{"k{0}":2}}],"k{0}":{1},"k{2}":null}})", row % 400, row,
+                           400 + row % 7);
+    });
+}
+
+TEST(Segment, OneSparseDocumentCostsFewBlocks) {
+    const Texts documents = sparse_documents(50'000);
+    const std::string stored = shredded(documents);
+    Segment segment = open_segment(stored);
+    const uint64_t directory_bytes = segment.bytes_read();
+    EXPECT_EQ(jsonb_of(segment, 777), json::Parsed(documents[777]).jsonb());
+    EXPECT_LT(segment.bytes_read() - directory_bytes, (stored.size() - directory_bytes) / 20);
+}
+
+TEST(Segment, QueuedValuesCountInTheirOwnDocuments) {
+    Segment segment = open_segment(shredded(sparse_documents(20'000)));
+    for (const auto &member : segment.root().member("all")->elements()->members()) {
+        ASSERT_EQ(member->count(), 100);
+        ASSERT_EQ(member->documents_with(Tag::Decimal), 50);
+    }
+}
+
+TEST(Segment, ACompactedCopyIsWhatCompactionWouldBuild) {
+    for (const Texts &documents : {random_documents(1, 3000), sparse_documents(3000)})
+        EXPECT_EQ(joined(open_segment(shredded(documents)).compacted_copy()), shredded(documents, true));
 }
 
 TEST(Segment, DecimalBoundsCoverAllScalesAndBlocks) {
@@ -253,6 +290,7 @@ void expect_corrupted(const std::string &bytes) {
         segment.check_blocks();
     };
     EXPECT_EQ(error_of(read_all).sqlstate, sqlstate::data_corrupted);
+    EXPECT_EQ(error_of([&] { open_segment(bytes).compacted_copy(); }).sqlstate, sqlstate::data_corrupted);
 }
 
 TEST(Segment, AnyDamagedOrMissingByteIsNoticed) {

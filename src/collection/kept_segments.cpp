@@ -1,0 +1,54 @@
+#include "collection/kept_segments.hpp"
+
+#include "collection/bulk_writer.hpp"
+#include "collection/segment_store.hpp"
+#include "pg/guard.hpp"
+#include "segment/shapes.hpp"
+
+namespace jsonlake::collection {
+
+void KeptSegments::count(const Reference *reference) {
+    if (reference != nullptr)
+        ++rows_[reference->segment];
+    else
+        has_inline_documents_ = true;
+}
+
+void KeptSegments::choose_and_copy(Relation old_table, Relation new_table) {
+    const Oid old_id = RelationGetRelid(old_table);
+    std::vector<SegmentId> kept;
+    std::vector<SegmentId> small;
+    bool shreds_any = has_inline_documents_;
+    bool are_small_ones_compacted = true;
+    for (const auto &[id, rows] : rows_) {
+        const std::unique_ptr<segment::Segment> segment = open_own_segment(old_id, id);
+        if (rows != segment->documents() || !(segment->is_compacted() || segment::has_one_shape(segment->root()))) {
+            shreds_any = true;
+        } else if (segment::is_full(2 * rows, 2 * segment->source_bytes())) {
+            kept.push_back(id);
+        } else {
+            small.push_back(id);
+            are_small_ones_compacted &= segment->is_compacted();
+        }
+    }
+    // Small segments are merged if there is anything to merge them with.
+    if (!shreds_any && (small.size() == 1 || are_small_ones_compacted))
+        kept.insert(kept.end(), small.begin(), small.end());
+
+    for (const SegmentId id : kept) {
+        const segment::Encoded copy = open_own_segment(old_id, id)->compacted_copy();
+        new_ids_[id] = pg::call([&] {
+            const SegmentId new_id = new_segment_id(new_table);
+            WriteProgress progress;
+            write_segment(new_table, new_id, copy, 0, progress);
+            return new_id;
+        });
+    }
+}
+
+std::optional<Reference> KeptSegments::find(Reference old) const {
+    const auto found = new_ids_.find(old.segment);
+    return found != new_ids_.end() ? std::optional(Reference{found->second, old.row}) : std::nullopt;
+}
+
+} // namespace jsonlake::collection
