@@ -35,11 +35,16 @@ public:
         const Datum datum = PointerGetDatum(document);
         const auto reference = document != nullptr ? shred(new_table_, compaction_command, datum) : std::nullopt;
         reference ? write(old_row, *reference) : write_with(old_row, datum);
+        segment_rows_ += reference ? 1 : 0;
     }
 
     void write(HeapTuple old_row, Reference reference) { write_with(old_row, StoredReference(reference).datum()); }
 
-    void end_segment() { flush_pending_segment(RelationGetRelid(new_table_)); }
+    uint64 segment_rows() const { return segment_rows_; }
+    void end_segment() {
+        flush_pending_segment(RelationGetRelid(new_table_));
+        segment_rows_ = 0;
+    }
 
 private:
     void write_with(HeapTuple old_row, Datum document) {
@@ -58,6 +63,7 @@ private:
     AttrNumber document_column_;
     std::span<Datum> values_;
     std::span<bool> nulls_;
+    uint64 segment_rows_ = 0;
 };
 
 // The first value at `path` as jsonb, or 0.
@@ -115,6 +121,8 @@ public:
     void write_all(RowWriter &writer, MemoryContext row_context) {
         tuplesort_performsort(sort_);
         int64 shape = 0;
+        // Documents that are like no others are not worth a segment each.
+        constexpr uint64 min_class_rows = 50;
         while (tuplesort_gettupleslot(sort_, true, false, output_, nullptr)) {
             CHECK_FOR_INTERRUPTS();
             MemoryContextReset(row_context);
@@ -122,7 +130,8 @@ public:
             slot_getallattrs(output_);
             const Datum *values = output_->tts_values;
             const int64 next_shape = DatumGetInt64(values[column(Shape)]);
-            if (std::exchange(shape, next_shape) != next_shape && paths_.empty())
+            if (std::exchange(shape, next_shape) != next_shape && paths_.empty() &&
+                writer.segment_rows() >= min_class_rows)
                 writer.end_segment();
 
             const std::string_view bytes = pg::varlena_bytes(values[column(Row)]);

@@ -39,7 +39,7 @@ public:
 
     // Whether there is enough to outweigh a visit to each member.
     bool is_full() const {
-        constexpr size_t bytes_per_member = 1536;
+        constexpr size_t bytes_per_member = 4096;
         return held_bytes() >= std::max(counts_.size(), min_members) * bytes_per_member;
     }
 

@@ -104,6 +104,16 @@ def test_keeps_like_shapes_together(db):
     assert kinds == [1] * 200 + [2] * 200 + [0] * 200
 
 
+def test_documents_like_no_others_share_segments(db):
+    db.execute("SELECT jsonlake.create_collection('docs')")
+    db.execute("""
+        INSERT INTO docs (data)
+        SELECT jsonb_object_agg(n || '/' || key, n) FROM generate_series(1, 40) n, generate_series(1, 9) key
+        GROUP BY n""")
+    db.execute(COMPACT)
+    assert census(db) == [(40, 0, 0, 1)]
+
+
 def test_holds_one_day_at_a_time_and_can_be_cancelled(db, connect):
     documents.create(db, days=2)
     insert(db, range(20))
