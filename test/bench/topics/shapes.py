@@ -73,6 +73,29 @@ class Table:
         load = f"SELECT jsonlake.load('docs', {literal(self.file)})" if self.is_collection else copy
         return {"INSERT ... SELECT": f"INSERT INTO docs {self.keyed}", "COPY": copy, "load": load}
 
+    def functions(self) -> dict[str, str]:
+        """Each beside its counterpart in stock, if it has one."""
+        out = self.system.cluster.folder / "out"
+        view = "CREATE VIEW ids AS SELECT _id, document_date, data ->> 'day' AS day FROM docs"
+        if not self.is_collection:
+            return {
+                "read": f"CREATE TABLE copied (data jsonb); COPY copied FROM {literal(self.file)} {LINES}",
+                "export": f"COPY (SELECT data FROM docs) TO {literal(out)} {LINES}",
+                "json_value": "SELECT max(JSON_VALUE(data, '$.day' RETURNING date)) FROM source",
+                "materialize": f"{view}; CREATE MATERIALIZED VIEW stored AS TABLE ids",
+                "refresh": "REFRESH MATERIALIZED VIEW stored",
+            }
+        return {
+            "read": f"CREATE TABLE copied AS SELECT data FROM jsonlake.read({literal(self.file)})",
+            "export": f"SELECT jsonlake.export('docs', {literal(out / self.file.stem)})",
+            "json_value": "SELECT max(jsonlake.json_value(data, '$.day', NULL::date)) FROM source",
+            "materialize": f"{view}; SELECT jsonlake.materialize('ids', 'stored')",
+            "refresh": "SELECT jsonlake.refresh('stored', complete => true)",
+            "data_guide": "SELECT count(*) FROM jsonlake.data_guide('docs')",
+            "create_views": "SELECT count(*) FROM jsonlake.create_views('docs', 'flat')",
+            "verify": "SELECT jsonlake.verify('docs')",
+        }
+
 
 def median_time(system: System, statement: Callable[[str], str], keys: list[str]) -> float:
     return statistics.median(timed(system.execute, statement(key))[0] for key in keys)
@@ -88,6 +111,11 @@ def in_postgres(system: Postgres, shape: Shape, file: Path, documents: int, repe
         yield time_query(f"query {name}", system, query, repeats + 1)
     yield time_query("read all", system, "SELECT sum(hashtext(data::text)) FROM docs", repeats)
 
+    # Rolled back, since the views would slow what follows.
+    with system.connection.transaction(force_rollback=True):
+        for row, statement in table.functions().items():
+            yield Figure(row, timed(system.execute, statement)[0], "ms")
+
     numbers = random.Random(1).sample(range(documents), min(POINT_OPERATIONS, documents))
     keys = [f"document_date = '{day_of(shape, number, documents)}' AND _id = '{number:024x}'" for number in numbers]
     for row, statement in {
@@ -99,6 +127,10 @@ def in_postgres(system: Postgres, shape: Shape, file: Path, documents: int, repe
     }.items():
         yield Figure(row, median_time(system, statement.format, keys), "ms")
     for row, statement in {
+        "COPY TO": f"COPY (TABLE docs) TO {literal(table.keyed_file)}",
+        "CREATE INDEX": "CREATE INDEX by_day ON docs ((data ->> 'day')); DROP INDEX by_day",
+        "ON CONFLICT": f"""INSERT INTO docs {table.keyed}
+                           ON CONFLICT (document_date, _id) DO UPDATE SET data = excluded.data""",
         "UPDATE all": """UPDATE docs SET data = data || '{"seen": false}'""",
         "VACUUM FULL": "VACUUM FULL docs",
         "ANALYZE": "ANALYZE docs",
@@ -155,6 +187,8 @@ class ShapeTargets(dict):
     def get(self, row: str, default: object = None) -> list[Target]:
         if row.startswith("no collection"):
             return [Target(5)]
+        if row.endswith(("data_guide", "create_views", "verify")):
+            return []
         return [Target(2) if row.endswith("read one") else Target(1 / 1.5, "stock")]
 
 
