@@ -21,7 +21,7 @@ COMMENT ON FUNCTION jsonlake.table_reference_send IS 'internal: the binary outpu
 CREATE TYPE jsonlake.table_reference (
     INPUT = jsonlake.table_reference_in, OUTPUT = jsonlake.table_reference_out,
     RECEIVE = jsonlake.table_reference_receive, SEND = jsonlake.table_reference_send, LIKE = regclass, CATEGORY = 'N');
-COMMENT ON TYPE jsonlake.table_reference IS 'a regclass that can be restored where its table is missing';
+COMMENT ON TYPE jsonlake.table_reference IS 'internal: a regclass that can be restored where its table is missing';
 
 -- Like regclass, it takes its operators from oid.
 CREATE CAST (jsonlake.table_reference AS oid) WITHOUT FUNCTION AS IMPLICIT;

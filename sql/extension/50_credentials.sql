@@ -10,7 +10,7 @@ COMMENT ON FUNCTION jsonlake.validate_options(text[], oid) IS
 CREATE FOREIGN DATA WRAPPER jsonlake VALIDATOR jsonlake.validate_options;
 COMMENT ON FOREIGN DATA WRAPPER jsonlake IS 'locations that jsonlake may read or write, and their credentials';
 
-CREATE FUNCTION jsonlake.redact(text) RETURNS text
+CREATE FUNCTION jsonlake.redact(text text) RETURNS text
     LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE
     AS 'MODULE_PATHNAME', 'jsonlake_redact';
 COMMENT ON FUNCTION jsonlake.redact(text) IS 'masks the secrets in a location or a statement, as in the server''s log';

@@ -1,7 +1,7 @@
 -- Only the library writes these tables. It appends to the three of the history itself, and maintains no index there.
 
 CREATE SEQUENCE jsonlake.load_id_seq;
-COMMENT ON SEQUENCE jsonlake.load_id_seq IS 'numbers the loads';
+COMMENT ON SEQUENCE jsonlake.load_id_seq IS 'internal: numbers the loads';
 
 CREATE TABLE jsonlake.load_start (
     load_id bigint, collection jsonlake.table_reference, role name,

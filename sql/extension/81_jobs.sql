@@ -51,7 +51,11 @@ LANGUAGE sql IMMUTABLE RETURN hashtextextended('jsonlake job ' || name, 0);
 COMMENT ON FUNCTION jsonlake.job_lock IS 'internal: the advisory lock that a job holds while it runs';
 
 CREATE VIEW jsonlake.jobs WITH (security_barrier) AS
-SELECT j.name, j.schedule, j.collection::regclass, j.location, j.owner, j.paused,
+SELECT j.name, j.schedule, j.collection::regclass,
+       -- A web server may take a secret under any name.
+       CASE WHEN jsonlake.may_act_as(j.owner) THEN j.location
+            ELSE regexp_replace(j.location, '^(https?://[^?]*\?).*', '\1***', 'i') END AS location,
+       j.owner, j.paused,
        CASE WHEN EXISTS (SELECT FROM pg_locks l JOIN pg_database d ON d.oid = l.database
                          WHERE l.locktype = 'advisory' AND d.datname = current_database()
                            AND (l.classid::bigint << 32 | l.objid::bigint) = jsonlake.job_lock(j.name)) THEN 'running'
@@ -170,17 +174,21 @@ CREATE FUNCTION jsonlake.unschedule_load(name text) RETURNS void
 LANGUAGE sql RETURN jsonlake.delete_job(name, (jsonlake.find_job(name)).owner);
 COMMENT ON FUNCTION jsonlake.unschedule_load IS 'removes a job';
 
-CREATE FUNCTION jsonlake.pause_job(name text, paused boolean DEFAULT true) RETURNS void
+CREATE FUNCTION jsonlake.set_job_paused(name text, paused boolean) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     job jsonlake.job_definitions := jsonlake.find_job(name);
 BEGIN
-    UPDATE jsonlake.job_definitions j SET paused = pause_job.paused WHERE j.name = job.name;
+    UPDATE jsonlake.job_definitions j SET paused = set_job_paused.paused WHERE j.name = job.name;
 END
 $$;
+COMMENT ON FUNCTION jsonlake.set_job_paused IS 'internal: pauses or resumes a job';
+
+CREATE FUNCTION jsonlake.pause_job(name text) RETURNS void
+LANGUAGE sql RETURN jsonlake.set_job_paused(name, true);
 COMMENT ON FUNCTION jsonlake.pause_job IS 'keeps a job from loading, whichever scheduler calls it';
 
 CREATE FUNCTION jsonlake.resume_job(name text) RETURNS void
-LANGUAGE sql RETURN jsonlake.pause_job(name, false);
+LANGUAGE sql RETURN jsonlake.set_job_paused(name, false);
 COMMENT ON FUNCTION jsonlake.resume_job IS 'lets a paused job load again; its next run catches up';
 

@@ -2,6 +2,7 @@
 
 #include "access/options.hpp"
 #include "objectstore/secrets.hpp"
+#include "objectstore/text.hpp"
 #include "pg/hook.hpp"
 #include "pg/memory.hpp"
 
@@ -20,6 +21,9 @@ emit_log_hook_type next_log_hook;
 
 std::string redact(std::string_view text) {
     std::string redacted = objectstore::redact_user_mappings(objectstore::redact_urls(text));
+    // Other programs' queries are left readable.
+    if (const size_t call = objectstore::ascii_lower(redacted).find("jsonlake."); call != std::string::npos)
+        redacted.replace(call, std::string::npos, objectstore::redact_web_queries(redacted.substr(call)));
     for (const std::string_view option : secret_option_names())
         redacted = objectstore::redact_option(redacted, option);
     return redacted;

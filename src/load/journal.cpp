@@ -1,5 +1,6 @@
 #include "load/journal.hpp"
 
+#include "access/masking.hpp"
 #include "pg/catalog.hpp"
 #include "pg/memory.hpp"
 
@@ -67,6 +68,12 @@ Datum may_see_load_function(FunctionCallInfo fcinfo) {
     PG_RETURN_BOOL(may_see_load(PG_GETARG_OID(0), NameStr(*PG_GETARG_NAME(1))));
 }
 
+// A URL that is almost a store's is taken for a web server's, whose path is not hidden.
+Datum without_secrets(const char *text) {
+    const char *redacted = access::redacted_copy(text);
+    return printable(redacted != nullptr ? redacted : text);
+}
+
 } // namespace
 
 Oid record_table(const char *name) {
@@ -79,13 +86,13 @@ uint64 execute_as_extension(const char *sql, std::initializer_list<pg::Argument>
     return rows;
 }
 
-LoadIdentity record_start(Oid collection, std::string_view location, std::optional<json::Day> source_date,
+LoadIdentity record_start(Oid collection, const char *location, std::optional<json::Day> source_date,
                           TimestampTz started) {
     const Datum role = DirectFunctionCall1(namein, CStringGetDatum(GetUserNameFromId(GetUserId(), false)));
     const LoadIdentity load{nextval_internal(record_table("load_id_seq"), false), collection, DatumGetName(role),
                             source_date};
     append("load_start", HEAP_INSERT_FROZEN, load,
-           {printable(location), source_date ? DateADTGetDatum(*source_date) : null, TimestampTzGetDatum(started),
+           {without_secrets(location), source_date ? DateADTGetDatum(*source_date) : null, TimestampTzGetDatum(started),
             FullTransactionIdGetDatum(GetTopFullTransactionId())});
     return load;
 }
@@ -100,7 +107,7 @@ void record_failure(const LoadIdentity &load, const ErrorData &error) {
         appendStringInfo(text, "\n%.*s", static_cast<int>(strcspn(place, "\n")), place);
     append("load_end", HEAP_INSERT_FROZEN, load,
            {CStringGetTextDatum("failed"), TimestampTzGetDatum(GetCurrentTimestamp()), null, null, null, null, null,
-            CStringGetTextDatum(unpack_sql_state(error.sqlerrcode)), printable(text->data)});
+            CStringGetTextDatum(unpack_sql_state(error.sqlerrcode)), without_secrets(text->data)});
 }
 
 void record_success(const LoadIdentity &load, const Totals &totals, bool is_dry_run) {

@@ -45,7 +45,7 @@ uint64 execute_as_extension(const char *sql, std::initializer_list<pg::Argument>
                             Snapshot snapshot = nullptr);
 
 // The start and a failure are seen at once, and stay whatever becomes of the transaction.
-LoadIdentity record_start(Oid collection, std::string_view location, std::optional<json::Day> source_date,
+LoadIdentity record_start(Oid collection, const char *location, std::optional<json::Day> source_date,
                           TimestampTz started);
 void record_failure(const LoadIdentity &load, const ErrorData &error);
 

@@ -227,7 +227,7 @@ Datum load(FunctionCallInfo fcinfo) {
     const auto &location =
         *pg::make_owned<std::string>(CurrentMemoryContext, request.source->target.location.display());
     const LoadIdentity identity =
-        record_start(RelationGetRelid(request.collection), location,
+        record_start(RelationGetRelid(request.collection), location.c_str(),
                      PG_ARGISNULL(source_date_argument) ? std::nullopt : std::optional(request.day), started);
     const Totals totals = run_recording_failure(request, identity);
     table_close(request.collection, NoLock);

@@ -75,7 +75,8 @@ bool only_grants_access(std::string_view name, bool url_is_signed) {
 
 // Loose, because masking too much loses nothing.
 bool may_be_secret(std::string_view name) {
-    return std::ranges::any_of(std::initializer_list<std::string_view>{"sig", "token", "key", "secret", "pass", "auth"},
+    return std::ranges::any_of(std::initializer_list<std::string_view>{"sig", "token", "key", "secret", "pass", "pwd",
+                                                                       "auth", "cred", "jwt", "hmac"},
                                [&](std::string_view part) { return name.find(part) != none; });
 }
 
@@ -172,6 +173,20 @@ std::string redact_parameters(std::string_view text) {
         redacted.append(done > value ? mask : "");
     }
     return redacted.append(text.substr(done));
+}
+
+std::string redact_web_queries(std::string_view text) {
+    std::string redacted;
+    for (size_t start = text.find("://"); start != none; start = text.find("://")) {
+        const std::string scheme =
+            ascii_lower(text.substr(start - std::min<size_t>(start, 5), std::min<size_t>(start, 5)));
+        const size_t end = std::min(text.find_first_of(" \t\r\n'\"", start), text.size());
+        const size_t query =
+            scheme == "https" || scheme.ends_with("http") ? text.substr(0, end).find('?', start) : none;
+        redacted.append(text.substr(0, query == none ? end : query + 1)).append(query == none ? "" : mask);
+        text.remove_prefix(end);
+    }
+    return redacted.append(text);
 }
 
 std::string redact_urls(std::string_view text) {

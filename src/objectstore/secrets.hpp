@@ -16,6 +16,9 @@ std::string digest_of_query(std::string_view query);
 // Masks the values of the parameters of queries whose names suggest a secret.
 std::string redact_parameters(std::string_view text);
 
+// Masks the whole query of each http or https URL, since a web server may take a secret under any name.
+std::string redact_web_queries(std::string_view text);
+
 // Masks passwords, signatures and tokens in the URLs within any text. Takes linear time.
 std::string redact_urls(std::string_view text);
 

@@ -175,6 +175,12 @@ def test_a_job_loads_as_its_owner_whoever_calls_it(db, owner, folder):
         run(db, 2)
 
 
+def test_other_roles_do_not_see_the_query_of_a_url(db, owner, role, http_url):
+    db.execute("SELECT jsonlake.schedule_load('nightly', NULL, 'orders', %s)", [f"{http_url}a.json?code=1"])
+    assert job(db).location.endswith("a.json?code=1")
+    assert job(role("reader", "SELECT ON orders")).location.endswith("a.json?***")
+
+
 def test_other_roles_see_and_do_only_what_they_may(owner, role, folder):
     schedule(owner, folder)
     reader, stranger = role("reader", "SELECT ON orders"), role("stranger")

@@ -126,6 +126,8 @@ def test_no_secret_reaches_a_message_the_log_or_a_view(make_cluster, store):
             (f"DO $$ BEGIN PERFORM jsonlake.load('docs', '{web}'); END $$", None),
             (f"SELECT jsonlake.export('docs', '{signed}*')", None),
             (f"SELECT jsonlake.load('misspelled', '{web}')", None),
+            (f"SELECT jsonlake.load('docs', '{store.url}none.json?code={token}')", None),
+            (f"SELECT jsonlake.load('docs', '{store.url}p/{token}/n/space/b/bucket/none.json')", None),
             (f"ALTER USER MAPPING FOR postgres SERVER mock OPTIONS (secret_access_key '{token}')", None),
             (f"ALTER USER MAPPING FOR postgres SERVER mock OPTIONS (misspelled '{token}')", None),
             (f"DO 'BEGIN CREATE USER MAPPING FOR PUBLIC SERVER none OPTIONS (sas_token ''{token}''); END'", None),

@@ -28,6 +28,8 @@ TEST(Secrets, OtherParametersChangeANameAndStayHidden) {
 TEST(Secrets, AreMaskedInUrls) {
     EXPECT_EQ(redact_urls("f('https://me:p@ss@h/a?day=1&X-Amz-Signature=s', 'http://h/p/t/n/s/b/b/o/*')"),
               "f('https://***@h/a?day=1&X-Amz-Signature=***', 'http://h/p/***/n/s/b/b/o/*')");
+    EXPECT_EQ(redact_web_queries("f('HTTPS://h/a?code=1&b', 's3://b/a?.json', 'http://h/?x') ?"),
+              "f('HTTPS://h/a?***', 's3://b/a?.json', 'http://h/?***') ?");
     EXPECT_EQ(redact_urls("s3://id:se/cr+et@bucket/a"), "s3://***@bucket/a");
     for (const char *plain : {"", "://", "http://h:1/a@b", "http://[::1]/a@b", "s3://b/a?/key=1/*",
                               "https://h/a@b?day=1&", "https://h/p/a.json"})
