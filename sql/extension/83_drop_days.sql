@@ -166,6 +166,12 @@ DECLARE
     partition regclass;
 BEGIN
     PERFORM jsonlake.require_rights(collection, '{OWNER}');
+    IF EXISTS (SELECT FROM jsonlake.retention_policies p
+               WHERE rtrim(p.archive_to, '/') = rtrim(retire_partitions.archive_to, '/')
+                 AND p.collection <> retire_partitions.collection) THEN
+        RAISE unique_violation USING MESSAGE = 'that location is the archive of another collection',
+              DETAIL = 'Files do not say which collection they are of.';
+    END IF;
     -- All are archived first, since queries wait from the first drop until the commit.
     FOREACH partition IN ARRAY partitions LOOP
         day := jsonlake.partition_day(partition);

@@ -2,7 +2,8 @@
 
 #include "error.hpp"
 #include "json/jsonb_view.hpp"
-#include "json/tape.hpp"
+#include "json/parser.hpp"
+#include "json/splitter.hpp"
 
 #include <fmt/core.h>
 
@@ -108,13 +109,39 @@ void write_container(const JsonbView &container, int depth, Bytes &out) {
     out.push_back(is_object ? '}' : ']');
 }
 
+// Values, keys and punctuation marks.
+size_t count_tokens(const JsonbView &value) {
+    if (!json::is_container(value.kind()))
+        return 1;
+    size_t tokens = value.size() == 0 ? 2 : 1;
+    if (value.kind() == Kind::Object)
+        value.for_each_member(
+            [&](std::string_view /*key*/, const JsonbView &member) { tokens += count_tokens(member) + 3; });
+    else
+        value.for_each_element([&](const JsonbView &element) { tokens += count_tokens(element) + 1; });
+    return tokens;
+}
+
+// An export may replace another, so it must not write what cannot be loaded.
+void require_loadable(const JsonbView &document, size_t text_bytes) {
+    if (text_bytes > json::max_document_bytes ||
+        (text_bytes > json::max_tokens && count_tokens(document) > json::max_tokens))
+        throw Error(sqlstate::program_limit_exceeded, "a document is too large to be exported",
+                    fmt::format("The limit is {} MB, and {} values, keys and punctuation marks, as for loading.",
+                                json::max_document_bytes >> 20, json::max_tokens),
+                    "COPY and pg_dump have no such limit.");
+}
+
 } // namespace
 
 Bytes DocumentBatch::to_lines() const {
     Bytes lines;
     lines.reserve(roots_.size());
     for (size_t start = 0; const size_t end : ends_) {
-        write_value(JsonbView(roots_.view().substr(start, end - start)), 0, lines);
+        const JsonbView document(roots_.view().substr(start, end - start));
+        const size_t line_start = lines.size();
+        write_value(document, 0, lines);
+        require_loadable(document, lines.size() - line_start);
         lines.push_back('\n');
         start = end;
     }

@@ -10,9 +10,6 @@ namespace {
 
 static_assert(parser_padding >= simdjson::SIMDJSON_PADDING);
 
-// A tape of one-digit numbers is eight times their text, and would be filled only to find that no jsonb holds them.
-constexpr uint32_t max_tokens = 32'000'000;
-
 // A token runs up to the next one, so it may end in white space.
 std::string_view trim(std::string_view token) {
     return token.substr(0, token.find_last_not_of(" \t\r\n") + 1);

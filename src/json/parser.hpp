@@ -8,6 +8,9 @@
 
 namespace jsonlake::json {
 
+// A tape of one-digit numbers is eight times their text, and would be filled only to find that no jsonb holds them.
+constexpr uint32_t max_tokens = 32'000'000;
+
 // Text handed to a Parser must be followed by this many readable bytes.
 constexpr size_t parser_padding = 64;
 

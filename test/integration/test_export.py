@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psycopg
 import pytest
 
 from harness.file_server import files_in
@@ -154,6 +155,17 @@ def test_bad_arguments(db, folder, http_url):
         assert failure(db, "export", "docs", location, **arguments).sqlstate == sqlstate
     assert failure(db, "export", "pg_class", folder).sqlstate == "42809"
     assert files_in(folder) == {}
+
+
+@pytest.mark.parametrize(
+    "member", ["to_jsonb(repeat('x', 64 << 20))", "('[' || repeat('1e100000,', 700) || '1]')::jsonb"]
+)
+def test_what_could_not_be_loaded_back_is_refused(db, folder, member):
+    db.execute("SELECT jsonlake.create_collection('large')")
+    db.execute(f"INSERT INTO large (data) VALUES (jsonb_build_object('member', {member}))")
+    with pytest.raises(psycopg.errors.ProgramLimitExceeded, match="too large to be exported"):
+        db.execute("SELECT jsonlake.export('large', %s)", [str(folder)])
+    assert not [path for path in folder.rglob("*") if path.is_file()]
 
 
 def test_uploads_survive_passing_faults(db, folder, store):

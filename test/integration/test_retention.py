@@ -226,5 +226,7 @@ def test_only_the_owner_drops_days_or_sets_retention(owner, role, folder):
     owner.execute(f"SELECT jsonlake.set_retention(jsonlake.create_collection('other'), '1 day', '{folder}')")
     with pytest.raises(errors.UniqueViolation, match="its_own_archive"):
         owner.execute(f"SELECT jsonlake.set_retention('orders', '1 day', '{folder}/')")
+    with pytest.raises(errors.UniqueViolation, match="archive of another collection"):
+        owner.execute(f"SELECT jsonlake.drop_days('orders', current_date, '{folder}/')")
     with pytest.raises(errors.WrongObjectType):
         drop(owner, 1, table="stored_lines")
