@@ -157,16 +157,19 @@ DELETE FROM loose WHERE ctid = '(0,1)';
 UPDATE loose SET data = data || '{"lines": [1, 4]}' WHERE data @> '{"lines": [3]}';
 SELECT array_agg(line ORDER BY line) FROM stored_loose;
 
--- The writer needs no rights on the views, and its settings do not reach them.
+-- The writer needs no rights on the views, and its settings do not reach them. Their maker's do.
 CREATE ROLE regress_writer;
 CREATE ROLE regress_heir;
 GRANT ALL ON SCHEMA following TO regress_writer, regress_heir;
 GRANT ALL ON c TO regress_writer;
 CREATE VIEW times AS SELECT _id, document_date, (data ->> 'at')::timestamptz::text AS at FROM c;
+SET TimeZone = 'Europe/Oslo';
+SET DateStyle = 'German';
 SELECT jsonlake.materialize('times', 'stored_times');
 SET ROLE regress_writer;
 SET TimeZone = 'Asia/Tokyo';
-INSERT INTO c (data) VALUES ('{"_id": 1, "day": "2024-01-01", "at": "2024-01-01 12:00"}');
+SET DateStyle = 'ISO, MDY';
+INSERT INTO c (data) VALUES ('{"_id": 1, "day": "2024-01-01", "at": "02/03/2024 12:00"}');
 RESET ROLE;
 TABLE stored_times;
 

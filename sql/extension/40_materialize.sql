@@ -1,4 +1,5 @@
-CREATE FUNCTION jsonlake.materializes(view regclass, collection regclass, refresh text) RETURNS boolean
+CREATE FUNCTION jsonlake.materializes(view regclass, collection regclass, refresh text, time_zone name, date_style name)
+RETURNS boolean
 LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'jsonlake_materializes';
 COMMENT ON FUNCTION jsonlake.materializes IS 'internal: the trigger condition that makes a table a materialized view';
 
@@ -61,8 +62,9 @@ BEGIN
     -- This makes it a materialized view.
     EXECUTE pg_catalog.format(
         'CREATE TRIGGER jsonlake_materialized BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON %s FOR EACH STATEMENT
-         WHEN (jsonlake.materializes(%L, %L, %L)) EXECUTE FUNCTION jsonlake.refuse_write()',
-        quoted_name, view::pg_catalog.oid, keys.collection::pg_catalog.oid, pg_catalog.lower(refresh));
+         WHEN (jsonlake.materializes(%L, %L, %L, %L, %L)) EXECUTE FUNCTION jsonlake.refuse_write()',
+        quoted_name, view::pg_catalog.oid, keys.collection::pg_catalog.oid, pg_catalog.lower(refresh),
+        pg_catalog.current_setting('TimeZone'), pg_catalog.current_setting('DateStyle'));
 
     PERFORM jsonlake.refresh(quoted_name::pg_catalog.regclass);
     RETURN quoted_name::pg_catalog.regclass;

@@ -41,7 +41,7 @@ std::optional<Definition> parse_trigger(Oid table, Oid function, const char *con
     const FuncExpr *call = pg::as_own_call(static_cast<Node *>(stringToNode(condition)), "jsonlake_materializes");
     if (call == nullptr)
         return std::nullopt;
-    std::array<Datum, 3> arguments{};
+    std::array<Datum, 5> arguments{};
     for (size_t i = 0; Node * argument : pg::each<Node>(call->args)) {
         if (!IsA(argument, Const) || castNode(Const, argument)->constisnull)
             return std::nullopt;
@@ -50,8 +50,11 @@ std::optional<Definition> parse_trigger(Oid table, Oid function, const char *con
     const auto *mode = std::ranges::find(mode_names, pg::varlena_bytes(arguments[2]));
     if (mode == mode_names.end())
         return std::nullopt;
-    return Definition{table, DatumGetObjectId(arguments[0]), DatumGetObjectId(arguments[1]),
-                      static_cast<Mode>(mode - mode_names.begin())};
+    return Definition{table,
+                      DatumGetObjectId(arguments[0]),
+                      DatumGetObjectId(arguments[1]),
+                      static_cast<Mode>(mode - mode_names.begin()),
+                      {*DatumGetName(arguments[3]), *DatumGetName(arguments[4])}};
 }
 
 std::optional<Definition> read_triggers(Oid index, AttrNumber column, Oid value) {

@@ -1,8 +1,8 @@
 // What makes a table a materialized view: a trigger that refuses writes, and whose WHEN clause calls
-// jsonlake.materializes(view, collection, refresh). So dependencies, renames and dumps are PostgreSQL's job.
+// jsonlake.materializes(view, collection, refresh, ...). So dependencies, renames and dumps are PostgreSQL's job.
 #pragma once
 
-#include "pg/postgres.hpp"
+#include "materialize/volatility.hpp"
 
 #include <optional>
 #include <span>
@@ -16,6 +16,7 @@ struct Definition {
     Oid view;
     Oid collection;
     Mode mode;
+    LocalSettings settings;
 };
 
 using Views = std::span<const Definition>;

@@ -63,7 +63,7 @@ Datum differing_days(FunctionCallInfo fcinfo) {
 
     // The caller finds the names, as the owner need not for a refresh. The view's functions run as the owner.
     pg::run_as(GetUserId(), [&] {
-        fix_settings();
+        fix_settings(definition->settings);
         const char *sql = comparison(*definition, TextDatumGetCString(PG_GETARG_DATUM(1)),
                                      OidOutputFunctionCall(F_ARRAY_OUT, PG_GETARG_DATUM(2)));
         Query *query = parse_analyze_fixedparams(linitial_node(RawStmt, pg_parse_query(sql)), sql, nullptr, 0, nullptr);

@@ -47,13 +47,13 @@ Oid find_partition(Oid table_id, json::Day day) {
 template <class Body>
 void ViewWriter::as_owner(Body body) {
     pg::run_as(table_->rd_rel->relowner, [&] {
-        fix_settings();
+        fix_settings(settings_);
         body();
     });
 }
 
 ViewWriter::ViewWriter(Relation table, const Definition &definition, collection::DayRange days, bool monthly)
-    : table_(table), days_(days), monthly_(monthly), context_(CurrentMemoryContext) {
+    : table_(table), settings_(definition.settings), days_(days), monthly_(monthly), context_(CurrentMemoryContext) {
     as_owner([&] { view_ = &PreparedView::of(definition); });
     require_match(view_->query().collection() == definition.collection &&
                       collection::is_partitioned_by_day(table_, view_->query().day_column()),

@@ -41,6 +41,7 @@ private:
     void insert(TupleTableSlot *row);
 
     Relation table_;
+    LocalSettings settings_;
     collection::DayRange days_;
     bool monthly_;
     MemoryContext context_;

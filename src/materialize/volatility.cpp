@@ -103,11 +103,11 @@ const char *find_changing(Node *expression) {
     return name;
 }
 
-void fix_settings() {
-    constexpr auto settings = std::to_array<std::pair<const char *, const char *>>({
-        {"TimeZone", "UTC"},
+void fix_settings(const LocalSettings &local) {
+    const auto settings = std::to_array<std::pair<const char *, const char *>>({
+        {"TimeZone", NameStr(local.time_zone)},
         {"timezone_abbreviations", "Default"},
-        {"DateStyle", "ISO, MDY"},
+        {"DateStyle", NameStr(local.date_style)},
         {"IntervalStyle", "postgres"},
         {"extra_float_digits", "1"},
         {"bytea_output", "hex"},

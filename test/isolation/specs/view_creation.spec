@@ -29,7 +29,7 @@ step undefine { DROP TRIGGER jsonlake_materialized ON statement; TRUNCATE statem
 step define {
     BEGIN;
     CREATE TRIGGER jsonlake_materialized BEFORE TRUNCATE ON statement
-    WHEN (jsonlake.materializes('ids', 'c', 'on statement')) EXECUTE FUNCTION jsonlake.refuse_write();
+    WHEN (jsonlake.materializes('ids', 'c', 'on statement', 'UTC', 'ISO')) EXECUTE FUNCTION jsonlake.refuse_write();
 }
 step show {
     SELECT jsonlake.refresh('demand');
