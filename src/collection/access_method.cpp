@@ -16,6 +16,7 @@ extern "C" {
 namespace jsonlake::collection {
 
 WriteObserver write_observer;
+decltype(find_members_read) find_members_read;
 
 namespace {
 

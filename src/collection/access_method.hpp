@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pg/postgres.hpp"
+#include "json/path.hpp"
 
 extern "C" {
 #include "access/tableam.h"
@@ -20,6 +21,9 @@ struct WriteObserver {
     void (*truncated)(Relation);
 };
 extern WriteObserver write_observer;
+
+// The chain of members under which expressions read all that they do of a document column.
+extern std::span<const json::Step> (*find_members_read)(List *expressions, AttrNumber column);
 
 // Raises an error if the table's replica identity would send references to subscribers.
 void check_replica_identity(Relation relation);

@@ -1,6 +1,7 @@
 // Building indexes. Heap's scans for that read raw tuples, and would index references in place of documents.
 #include "collection/access_method.hpp"
 #include "collection/slot.hpp"
+#include "pg/memory.hpp"
 
 #include <array>
 
@@ -22,8 +23,12 @@ class KeyFormer {
 public:
     KeyFormer(Relation table, IndexInfo *info)
         : info_(info), estate_(CreateExecutorState()), slot_(table_slot_create(table, nullptr)),
-          predicate_(ExecPrepareQual(info->ii_Predicate, estate_)) {
+          predicate_(ExecPrepareQual(info->ii_Predicate, estate_)), column_(document_column(RelationGetDescr(table))) {
         GetPerTupleExprContext(estate_)->ecxt_scantuple = slot_;
+        if (std::ranges::count(std::span(info->ii_IndexAttrNumbers, info->ii_NumIndexAttrs), column_) == 0)
+            members_ = pg::entry(
+                [&] { return find_members_read(list_concat_copy(info->ii_Expressions, info->ii_Predicate), column_); });
+        scratch_ = pg::entry([&] { return pg::make_owned<json::Bytes>(estate_->es_query_cxt); });
     }
 
     TupleTableSlot *slot() { return slot_; }
@@ -33,6 +38,8 @@ public:
     // Returns false if the row in slot() does not belong in a partial index.
     bool form() {
         ResetPerTupleExprContext(estate_);
+        if (!members_.empty())
+            prune_document();
         if (!ExecQual(predicate_, GetPerTupleExprContext(estate_)))
             return false;
         FormIndexDatum(info_, slot_, estate_, values(), nulls());
@@ -47,10 +54,29 @@ public:
     }
 
 private:
+    // An index on one path need not build the rest of each document.
+    void prune_document() {
+        bool is_null = false;
+        const Datum datum = slot_getattr(slot_, column_, &is_null);
+        const LazyDocument *document = is_null ? nullptr : LazyDocument::from(datum);
+        if (document == nullptr)
+            return;
+        MemoryContext caller_context = MemoryContextSwitchTo(GetPerTupleMemoryContext(estate_));
+        pg::entry([&] {
+            scratch_->clear();
+            segment::assemble(document->value(), members_, *scratch_);
+        });
+        slot_->tts_values[column_ - 1] = pg::varlena_datum(scratch_->view());
+        MemoryContextSwitchTo(caller_context);
+    }
+
     IndexInfo *info_;
     EState *estate_;
     TupleTableSlot *slot_;
     ExprState *predicate_;
+    AttrNumber column_;
+    std::span<const json::Step> members_;
+    json::Bytes *scratch_;
     std::array<Datum, INDEX_MAX_KEYS> values_{};
     std::array<bool, INDEX_MAX_KEYS> nulls_{};
 };

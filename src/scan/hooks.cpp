@@ -2,6 +2,7 @@
 #include "collection/access_method.hpp"
 #include "pg/hook.hpp"
 #include "scan/hoisting.hpp"
+#include "scan/members_read.hpp"
 #include "scan/paths.hpp"
 #include "scan/plan.hpp"
 #include "scan/relabel.hpp"
@@ -131,6 +132,7 @@ void initialize() {
                              scan_on, modes.data(), PGC_USERSET, GUC_EXPLAIN, nullptr, nullptr, nullptr);
     RegisterCustomScanMethods(&scan_plan_methods);
     register_relabel_node();
+    collection::find_members_read = members_read;
 
     next_relation_info = pg::install_hook(get_relation_info_hook, relation_info);
     next_relation_paths = pg::install_hook(set_rel_pathlist_hook, relation_paths);

@@ -86,6 +86,37 @@ def test_many_days_share_one_memory_budget(db, connect):
     assert value(db, f"SELECT count(*) FROM docs, int4(data -> 'n') n WHERE data = {LARGE_DOCUMENT}") == 5000
 
 
+@pytest.mark.parametrize(
+    ("key", "predicate"),
+    [
+        ("data -> 'a' -> 'b'", "true"),
+        ("data #>> '{a,0,b}'", "true"),
+        ("data -> 'a' -> 0", "data -> 'a' ? 'b'"),
+        ("data['a']['b']", "data ->> 'other' = '1'"),
+        ("jsonlake.json_value(data, '$.a.b')", "data -> 'a' @> '{\"c\": 1}'"),
+        ("jsonlake.json_value(data, '$.a ? ($.other == 1).b')", "true"),
+        ("(data -> 'a' ->> 'b') || md5(data::text)", "true"),
+    ],
+)
+def test_an_index_on_a_path_sees_what_it_would_in_whole_documents(db, key, predicate):
+    db.execute("""
+        CREATE TABLE docs USING json_collection AS
+        SELECT n, jsonb_build_object('other', n % 2, 'a', a) AS data
+        FROM generate_series(1, 30) n, jsonb_array_elements(
+            '[1, null, [], {}, [{"b": 1}], [2, {"b": 3}], {"b": 4, "c": 1}, {"0": {"b": 5}}, {"b": {"c": 1}}]') a;
+        INSERT INTO docs VALUES (0, '7'), (0, '[{"a": {"b": 8}}]'), (0, NULL)""")
+    db.execute("VACUUM FULL docs")
+    db.execute(f"CREATE INDEX keys ON docs (({key})) WHERE {predicate}")
+    db.execute("SET jsonlake.column_scan = off; SET enable_indexscan = off; SET enable_bitmapscan = off")
+    wanted = db.execute(f"SELECT ctid FROM docs WHERE {predicate} ORDER BY {key}, ctid").fetchall()
+    db.execute(
+        "RESET enable_indexscan; SET enable_seqscan = off; SET enable_sort = off; SET enable_incremental_sort = off"
+    )
+    query = f"SELECT ctid FROM docs WHERE {predicate} ORDER BY {key}"
+    assert "using keys" in str(db.execute(f"EXPLAIN {query}").fetchall())
+    assert db.execute(query).fetchall() == wanted != []
+
+
 @pytest.mark.parametrize("count", [20_000, pytest.param(1_000_000, marks=pytest.mark.long)])
 def test_documents_with_keys_of_their_own(db, connect, count):
     db.execute("SELECT jsonlake.create_collection('docs', primary_key => false)")
