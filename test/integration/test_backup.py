@@ -119,14 +119,20 @@ def test_dump_and_restore_as_an_ordinary_owner(cluster, db, connect, folder, tar
     db.execute(f"CREATE ROLE {owner} LOGIN; ALTER DATABASE {db.info.dbname} OWNER TO {owner}")
     db.execute(f"ALTER DATABASE {target} OWNER TO {owner}")
     fill(connect(user=owner))
+    (folder / "empty.json").write_text("")
+    load = f"SELECT skipped_files FROM jsonlake.load('docs', '{folder}/empty.json')"
+    assert value(db, load) == 0
     with cluster.connect(target) as administrator:
         administrator.execute("CREATE EXTENSION jsonlake")
 
     # The extension's own objects and history are the administrator's to restore.
     dump = dump_to(folder, cluster, db, "custom", f"--username={owner}", "--enable-row-security")
     restore(cluster, dump, target, f"--username={owner}", "--schema=public")
+    restore(cluster, dump, target, "--data-only", "--schema=jsonlake")
     with cluster.connect(target, user=owner) as restored:
         assert_restored(restored, description(db))
+    with cluster.connect(target) as administrator:
+        assert value(administrator, load) == 1
 
 
 def test_restore_into_a_server_that_has_not_preloaded_the_library(cluster, db, folder, make_cluster):

@@ -1,13 +1,31 @@
 """The manual's examples run, and it knows what the extension has."""
 
+import gzip
 import re
 import shutil
 
+import pytest
+
 from harness.environment import CHECKOUT
+from loading import write
+from operations import installation_with_pg_cron
 
 # A block of SQL, and the indented result under it if there is one.
 EXAMPLE = re.compile(r"^```sql\n(.*?)^```\n(?:\n((?: {4}[^\n]*\n)+))?", re.MULTILINE | re.DOTALL)
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+
+# What the examples outside the README and the tutorial take for granted.
+ASSUMED = """
+    SELECT jsonlake.create_collection('invoices', '$.detail.invoice_date', primary_key => false);
+    SELECT jsonlake.load('invoices', 's3://invoice-data/*/*.json');
+    CREATE VIEW invoice_lines AS SELECT _id, document_date FROM invoices;
+    SELECT jsonlake.materialize('invoice_lines', 'stored_invoice_lines');
+    SELECT jsonlake.create_collection('orders');
+    INSERT INTO orders (data) VALUES ('{"total": 1, "lines": [{"tags": ["new"]}]}');
+    CREATE TABLE prices (product text, day date, price numeric);
+    CREATE TABLE addresses AS SELECT 1 AS id, date '2024-01-10' AS effective_date, 'Oslo' AS city;
+    CREATE TABLE plans (id int, effective_date date, plan text);
+    INSERT INTO plans VALUES (1, '2024-01-01', 'free'), (1, '2024-04-01', NULL)"""
 
 OBJECTS = """
     SELECT proname, obj_description(oid, 'pg_proc') FROM pg_proc WHERE pronamespace = 'jsonlake'::regnamespace
@@ -24,11 +42,13 @@ def run_examples(cluster, db, text):
     assert examples
     for statements, expected in examples:
         options = ["--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", "--pset=footer=off", f"--dbname={db.info.dbname}"]
-        printed = cluster.run("psql", *options, "--command", statements).stdout
+        # From a file, where each statement is a transaction.
+        script = cluster.folder / "example.sql"
+        script.write_text(statements)
+        printed = cluster.run("psql", *options, "--file", script).stdout
         if expected:
-            assert [line.strip() for line in printed.strip().split("\n")] == [
-                line.strip() for line in expected.strip().split("\n")
-            ]
+            wanted = [line.strip() for line in expected.strip().split("\n")]
+            assert [line.strip() for line in printed.strip().split("\n\n")[-1].split("\n")] == wanted
     return printed
 
 
@@ -49,6 +69,33 @@ def test_readme_example(cluster, db, minio):
         assert theirs in text
         text = text.replace(theirs, ours)
     assert re.search(r"P2 +\| +399.60", run_examples(cluster, db, text))
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES[1:] if page.stem != "tutorial" and "```sql" in page.read_text()],
+    ids=lambda page: page.stem,
+)
+def test_other_examples(make_cluster, scratch, folder, page):
+    text = page.read_text()
+    if "cron.schedule" in text:
+        libraries = {"shared_preload_libraries": "jsonlake, pg_cron", "cron.launch_active_jobs": "off"}
+        cluster = make_cluster(libraries, installation=installation_with_pg_cron(scratch))
+    else:
+        cluster = make_cluster()
+    with cluster.connect() as db:
+        db.execute("CREATE EXTENSION jsonlake; CREATE ROLE loader")
+        db.execute("CREATE EXTENSION pg_cron" if "cron.schedule" in text else "SELECT")
+        shutil.copytree(CHECKOUT / "data" / "invoices", folder / "invoice-data")
+        db.execute(ASSUMED.replace("s3:/", str(folder)))
+        for name in (
+            "raw/a.json",
+            "events/20240901/a.json.gz",
+            *(f"events/202408{n}/a.json.gz" for n in range(25, 32)),
+        ):
+            write(folder / "lake", gzip.compress(b'{"created_at": "2024-01-01", "type": "order"}'), name)
+        # Folders stand in for the buckets. Making a server reaches none.
+        run_examples(cluster, db, re.sub(r"(?<!location ')s3:/", str(folder), text))
 
 
 def test_each_object_has_a_comment_and_is_in_the_reference(db):
