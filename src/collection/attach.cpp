@@ -23,7 +23,6 @@ extern "C" {
 #include "storage/lmgr.h"
 #include "utils/date.h"
 #include "utils/fmgroids.h"
-#include "utils/inval.h"
 #include "utils/syscache.h"
 }
 
@@ -288,12 +287,14 @@ void attach_empty_partitions(Relation parent, std::span<const EmptyPartition> pa
     // In one command, so that the parent's list of partitions is built once.
     const std::span<Family> families = pg::allocate_array<Family>(partitions.size());
     for (size_t i = 0; i < partitions.size(); ++i) {
+        if (i > 0 && partitions[i].range.first < partitions[i - 1].range.end)
+            elog(ERROR, "new partitions are out of order");
         const Family &family = families[i] = open_family(parent, partitions[i].table);
         store_bounds(family, checked_bounds(family, partitions[i].range));
         inherit(family);
     }
+    // This also invalidates that list.
     SetRelationHasSubclass(RelationGetRelid(parent), true);
-    CacheInvalidateRelcache(parent);
     CommandCounterIncrement();
 
     for (const Family &family : families) {

@@ -14,7 +14,7 @@ struct EmptyPartition {
     DayRange range;
 };
 
-// The caller has ShareUpdateExclusiveLock on `parent`.
+// The caller has ShareUpdateExclusiveLock on `parent`. The partitions are in the order of their days.
 void attach_empty_partitions(Relation parent, std::span<const EmptyPartition> partitions);
 
 } // namespace jsonlake::collection

@@ -5,10 +5,12 @@
 namespace jsonlake::collection {
 namespace {
 
-constexpr size_t batch_bytes = size_t{1} << 20;
+// Batches grow with their segment, so that a statement with many days has room for one of each.
+constexpr size_t min_batch_bytes = size_t{128} << 10;
+constexpr size_t max_batch_bytes = size_t{1} << 20;
 
 // A statement that writes many days has a builder for each, but uses one thread.
-std::shared_future<size_t> last_batch;
+std::shared_future<void> last_batch;
 
 void shred_batch(std::string_view batch, segment::Builder &builder) {
     json::Tape tape;
@@ -38,22 +40,24 @@ uint32_t BackgroundBuilder::add(std::string_view jsonb) {
     json::store(batch_.extend(sizeof(uint32_t)), static_cast<uint32_t>(jsonb.size()));
     batch_.append(jsonb);
     source_bytes_ += jsonb.size();
-    if (batch_.size() >= batch_bytes) {
+    if (batch_.size() >= std::clamp(source_bytes_ / 4, min_batch_bytes, max_batch_bytes)) {
         wait();
         if (last_batch.valid())
             last_batch.wait();
-        running_bytes_ = batch_.capacity();
-        last_batch = running_ = pg::start_thread([this, taken = std::exchange(batch_, {})]() mutable {
-            shred_batch(std::exchange(taken, {}).view(), builder_);
-            return builder_.memory_bytes();
-        });
+        running_batch_ = std::exchange(batch_, {});
+        const auto shred = [this] {
+            shred_batch(std::exchange(running_batch_, {}).view(), builder_);
+            builder_bytes_ = builder_.memory_bytes();
+        };
+        // If no thread is to be had, whoever waits does the work.
+        last_batch = running_ = pg::start_thread(shred, std::launch::async | std::launch::deferred);
     }
     return documents_++;
 }
 
 void BackgroundBuilder::wait() {
     if (running_.valid())
-        builder_bytes_ = std::exchange(running_, {}).get();
+        std::exchange(running_, {}).get();
 }
 
 segment::Encoded BackgroundBuilder::finish() {

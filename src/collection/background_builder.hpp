@@ -3,6 +3,7 @@
 
 #include "segment/builder.hpp"
 
+#include <atomic>
 #include <future>
 
 namespace jsonlake::collection {
@@ -22,7 +23,7 @@ public:
     uint32_t add(std::string_view jsonb);
 
     bool full() const { return segment::is_full(documents_, source_bytes_); }
-    size_t memory_bytes() const { return builder_bytes_ + batch_.capacity() + running_bytes_; }
+    size_t memory_bytes() const { return builder_bytes_ + batch_.capacity(); }
 
     // Only once.
     segment::Encoded finish();
@@ -30,13 +31,15 @@ public:
 private:
     void wait();
 
-    segment::Builder builder_; // the thread's while it runs
+    // The thread's while it runs.
+    segment::Builder builder_;
+    json::Bytes running_batch_;
+
+    std::shared_future<void> running_;
+    std::atomic<size_t> builder_bytes_ = 0;
+    json::Bytes batch_;
     uint32_t documents_ = 0;
     size_t source_bytes_ = 0;
-    json::Bytes batch_;
-    std::shared_future<size_t> running_;
-    size_t running_bytes_ = 0;
-    size_t builder_bytes_ = 0;
 };
 
 } // namespace jsonlake::collection

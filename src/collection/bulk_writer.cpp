@@ -35,7 +35,6 @@ struct Pending {
     std::unique_ptr<BackgroundBuilder> builder; // null once encoded, or if a failure has spoilt it
     std::optional<segment::Encoded> encoded;
     WriteProgress progress;
-    segment::Footprint footprint;
 
     size_t memory_bytes() const { return builder ? builder->memory_bytes() : 0; }
 };
@@ -118,7 +117,7 @@ uint32 add_document(Pending &segment, std::string_view jsonb) {
     std::unique_ptr<BackgroundBuilder> builder = std::move(segment.builder);
     const uint32 row = builder->add(jsonb);
     segment.builder = std::move(builder);
-    budget.count(segment.footprint, jsonb.size());
+    budget.count(jsonb.size());
     return row;
 }
 

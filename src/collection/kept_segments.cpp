@@ -8,10 +8,14 @@
 namespace jsonlake::collection {
 
 void KeptSegments::count(const Reference *reference) {
-    if (reference != nullptr)
-        ++rows_[reference->segment];
-    else
+    if (reference == nullptr) {
         has_inline_documents_ = true;
+        return;
+    }
+    Rows &rows = rows_[reference->segment];
+    ++rows.count;
+    rows.runs += reference->segment != last_.segment || reference->row != last_.row + 1 ? 1 : 0;
+    last_ = *reference;
 }
 
 void KeptSegments::choose_and_copy(Relation old_table, Relation new_table) {
@@ -22,9 +26,13 @@ void KeptSegments::choose_and_copy(Relation old_table, Relation new_table) {
     bool are_small_ones_compacted = true;
     for (const auto &[id, rows] : rows_) {
         const std::unique_ptr<segment::Segment> segment = open_own_segment(old_id, id);
-        if (rows != segment->documents() || !(segment->is_compacted() || segment::has_one_shape(segment->root()))) {
+        // Concurrent writers interleave their rows, which slows every scan.
+        constexpr uint32 few_runs = 8;
+        const bool is_in_order = rows.runs <= few_runs + rows.count / segment::max_block_values;
+        if (rows.count != segment->documents() || !is_in_order ||
+            !(segment->is_compacted() || segment::has_one_shape(segment->root()))) {
             shreds_any = true;
-        } else if (segment::is_full(2 * rows, 2 * segment->source_bytes())) {
+        } else if (segment::is_full(2 * rows.count, 2 * segment->source_bytes())) {
             kept.push_back(id);
         } else {
             small.push_back(id);

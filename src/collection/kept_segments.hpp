@@ -9,7 +9,7 @@ namespace jsonlake::collection {
 
 class KeptSegments {
 public:
-    // For each row version that survives. An inline document has no reference.
+    // For each row version that survives, in the table's order. An inline document has no reference.
     void count(const Reference *reference);
 
     // Throws, and never longjmps.
@@ -19,7 +19,13 @@ public:
     std::optional<Reference> find(Reference old) const;
 
 private:
-    std::map<SegmentId, uint32> rows_;
+    struct Rows {
+        uint32 count = 0;
+        uint32 runs = 0; // of neighbours in both the table and the segment
+    };
+
+    std::map<SegmentId, Rows> rows_;
+    Reference last_{};
     bool has_inline_documents_ = false;
     std::map<SegmentId, SegmentId> new_ids_;
 };

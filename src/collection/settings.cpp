@@ -7,15 +7,11 @@
 #include "pg/simple_path.hpp"
 
 extern "C" {
-#include "access/genam.h"
 #include "access/relation.h"
-#include "access/table.h"
 #include "catalog/pg_constraint.h"
 #include "optimizer/optimizer.h"
 #include "utils/array.h"
-#include "utils/fmgroids.h"
 #include "utils/fmgrprotos.h"
-#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 }
 
@@ -138,7 +134,8 @@ const Settings *settings_of(Relation relation) {
 }
 
 void check_new_constraint(Oid constraint) {
-    if (const auto expression = pg::catalog_value(ConstraintRelationId, constraint, Anum_pg_constraint_conbin))
+    if (const auto expression =
+            pg::catalog_value(ConstraintRelationId, constraint, Anum_pg_constraint_conbin, SnapshotSelf))
         read_constraint(TextDatumGetCString(*expression));
 }
 

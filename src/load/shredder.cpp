@@ -54,7 +54,7 @@ void Shredder::accept(const json::TapeView &document, size_t source_bytes) {
     segment->second.builder.add(document, source_bytes);
     segment->second.ids.add(id_, {file_, line()});
     ++documents_;
-    budget_.count(segment->second.footprint, source_bytes);
+    budget_.count(source_bytes);
     if (segment->second.builder.full())
         close(segment);
     budget_.enforce(memory_bytes_, open_, [this](OpenSegments::iterator largest) { close(largest); });

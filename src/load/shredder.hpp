@@ -51,7 +51,6 @@ private:
     struct OpenSegment {
         segment::Builder builder;
         RowList ids;
-        segment::Footprint footprint;
 
         size_t memory_bytes() const { return builder.memory_bytes() + ids.memory_bytes(); }
     };

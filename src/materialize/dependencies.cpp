@@ -45,6 +45,7 @@ Oid oid_in(Oid catalog, Oid object, AttrNumber column) {
     return DatumGetObjectId(pg::catalog_value(catalog, object, column).value_or(InvalidOid));
 }
 
+// Follows whatever a query can be built from.
 void find_users(Oid catalog, Oid object, ObjectAddresses *seen, List *&triggers) {
     check_stack_depth();
     const ObjectAddress address{catalog, object, 0};

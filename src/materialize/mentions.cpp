@@ -15,7 +15,6 @@ extern "C" {
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "utils/fmgroids.h"
-#include "utils/snapmgr.h"
 }
 
 namespace jsonlake::materialize {
@@ -40,7 +39,9 @@ bool is_row_type_of_table(Oid catalog, Oid object) {
 }
 
 std::optional<Identity> identify(Oid catalog, Oid object) {
-    const auto column = [&](AttrNumber number) { return pg::catalog_value(catalog, object, number).value_or(0); };
+    const auto column = [&](AttrNumber number) {
+        return pg::catalog_value(catalog, object, number, SnapshotSelf).value_or(0);
+    };
     const char *schema = get_namespace_name(DatumGetObjectId(column(get_object_attnum_namespace(catalog))));
     const Datum name = column(get_object_attnum_name(catalog));
     if (schema == nullptr || name == 0)

@@ -11,7 +11,6 @@ extern "C" {
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "utils/fmgroids.h"
-#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 }
 
@@ -43,11 +42,11 @@ const char *quoted_column_name(Oid relation, AttrNumber column) {
     return quote_identifier(get_attname(relation, column, false));
 }
 
-std::optional<Datum> catalog_value(Oid catalog, Oid object, AttrNumber column) {
+std::optional<Datum> catalog_value(Oid catalog, Oid object, AttrNumber column, Snapshot snapshot) {
     ScanKeyData key;
     ScanKeyInit(&key, get_object_attnum_oid(catalog), BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(object));
     Relation table = table_open(catalog, AccessShareLock);
-    SysScanDesc scan = systable_beginscan(table, get_object_oid_index(catalog), true, SnapshotSelf, 1, &key);
+    SysScanDesc scan = systable_beginscan(table, get_object_oid_index(catalog), true, snapshot, 1, &key);
     HeapTuple row = systable_getnext(scan);
     bool is_null = row == nullptr;
     const Datum value = is_null ? 0 : heap_getattr(heap_copytuple(row), column, RelationGetDescr(table), &is_null);

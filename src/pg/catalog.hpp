@@ -9,6 +9,7 @@
 extern "C" {
 #include "nodes/primnodes.h"
 #include "utils/acl.h"
+#include "utils/snapmgr.h"
 }
 
 namespace jsonlake::pg {
@@ -17,9 +18,9 @@ namespace jsonlake::pg {
 const char *qualified_name(Oid relation);
 const char *quoted_column_name(Oid relation, AttrNumber column);
 
-// A column of the catalog's row with this OID, copied. Nothing if it is null or there is no such row. Unlike the system
-// caches, this sees what the current command has written.
-std::optional<Datum> catalog_value(Oid catalog, Oid object, AttrNumber column);
+// A column of the catalog's row with this OID, copied. Nothing if it is null or there is no such row.
+// With SnapshotSelf it sees what the current command has written.
+std::optional<Datum> catalog_value(Oid catalog, Oid object, AttrNumber column, Snapshot snapshot = nullptr);
 
 Oid relation_owner(Oid relation);
 

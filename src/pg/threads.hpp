@@ -56,9 +56,9 @@ inline size_t processor_threads() {
 
 // The future's destructor waits for the thread.
 template <class Work>
-auto start_thread(Work work) {
+auto start_thread(Work work, std::launch policy = std::launch::async) {
     const BlockedSignals blocked;
-    return std::async(std::launch::async, std::move(work));
+    return std::async(policy, std::move(work));
 }
 
 // Throws what the thread threw, or a cancel.

@@ -45,6 +45,8 @@ bool reads_document(const Table &table, Node *expression) {
 }
 
 bool needs_whole_document(const Table &table, Node *expression) {
+    if (IsA(expression, NullTest) && IsA(castNode(NullTest, expression)->arg, Var))
+        return false;
     return is_document(table, expression) || (!parse_access(expression) && pg::any_child(expression, [&](Node *child) {
                return needs_whole_document(table, child);
            }));
@@ -176,7 +178,8 @@ void correct_paths(RelOptInfo *rel, double rows_before, Assembly assembly) {
         for (Path *path : pg::each<Path>(paths)) {
             if (path->param_info == nullptr || rel->rtekind != RTE_RELATION)
                 path->rows = clamp_row_est(path->rows * rel->rows / std::max(rows_before, 1.0));
-            path->total_cost += (assembly.precedes_filter ? filtered_rows(path) : path->rows) * assembly.cost;
+            path->total_cost +=
+                std::max(path->rows, assembly.precedes_filter ? filtered_rows(path) : 0) * assembly.cost;
         }
         list_sort(paths, [](const ListCell *a, const ListCell *b) {
             return compare_path_costs(static_cast<Path *>(lfirst(a)), static_cast<Path *>(lfirst(b)), TOTAL_COST);

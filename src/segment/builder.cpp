@@ -353,6 +353,7 @@ void Builder::add(const TapeView &document, size_t source_bytes) {
     ++progress_.documents;
     root_->add(document);
     source_bytes_ += source_bytes;
+    measured_bytes_ = 0;
 }
 
 uint32_t Builder::documents() const {
@@ -364,7 +365,7 @@ bool Builder::full() const {
 }
 
 size_t Builder::memory_bytes() const {
-    return root_->memory_bytes();
+    return measured_bytes_ != 0 ? measured_bytes_ : measured_bytes_ = root_->memory_bytes();
 }
 
 Encoded Builder::finish() {

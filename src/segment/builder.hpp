@@ -17,7 +17,7 @@ constexpr bool is_full(uint32_t documents, size_t source_bytes) {
 
 class Builder {
 public:
-    // `compacted` marks a segment of a whole partition that is written in its best order.
+    // `compacted` marks a segment that a rewrite of its whole partition has made.
     explicit Builder(bool compacted = false);
     ~Builder();
 
@@ -27,7 +27,7 @@ public:
     uint32_t documents() const;
     bool full() const;
 
-    // Visits every path, so ask once for many documents.
+    // Visits every path if there are new documents, so ask once for many.
     size_t memory_bytes() const;
 
     // Only once.
@@ -45,6 +45,7 @@ private:
     Progress progress_;
     std::unique_ptr<Node> root_;
     size_t source_bytes_ = 0;
+    mutable size_t measured_bytes_ = 0; // until the next document
     bool compacted_;
 };
 

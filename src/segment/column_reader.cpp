@@ -102,7 +102,7 @@ void IntegerColumn::decode(uint32_t index) {
     const Block &block = stream_.block_of(index);
     values_.resize(block.count);
     stream_.read_numbers(block, values_, {}, [&](Input in) { decode_integers(in, values_); });
-    require_intact(!limit_ || all_below(values_, *limit_), "a dictionary code is out of range");
+    require_intact(!limit_ || all_below(values_, *limit_), "a code is out of range");
     block_ = block;
 }
 

@@ -119,8 +119,12 @@ std::span<const std::unique_ptr<Node>> Node::members() {
 }
 
 void Node::open_all() {
-    for (const auto &member : members())
+    uint64_t values = 0;
+    for (const auto &member : members()) {
         member->open_all();
+        values += member->count_;
+    }
+    require_intact(!member_lists_ || member_lists_->values() == values, "lists of members are incomplete");
     if (elements_)
         elements_->open_all();
 }

@@ -53,9 +53,9 @@ void count_paths(Node &node, int levels, uint32_t documents, PathCounts &counts)
         count_paths(*node.elements(), levels - 1, documents, counts);
     for (const auto &member : node.members()) {
         ++counts.paths;
-        uint32_t uses = 0;
-        for (size_t tag = 0; tag < tag_count; ++tag)
-            uses += member->documents_with(static_cast<Tag>(tag));
+        uint32_t uses = std::max(member->documents_with(Tag::False), member->documents_with(Tag::True));
+        for (const Tag tag : {Tag::Null, Tag::Decimal, Tag::Raw, Tag::String, Tag::Object, Tag::Array})
+            uses += member->documents_with(tag);
         counts.uses += std::min(uses, documents);
         count_paths(*member, levels - 1, documents, counts);
     }

@@ -65,6 +65,19 @@ def test_copies_large_whole_segments_and_merges_the_rest(db, connect):
     assert documents.problems(db) == []
 
 
+def test_puts_the_rows_of_a_scattered_segment_together(db):
+    documents.create(db)
+    insert(db, range(3000))
+    db.execute("DELETE FROM docs WHERE int4(data -> 'n') % 100 <> 0")
+    db.execute("VACUUM docs")
+    large = "document(n) || jsonb_build_object('filler', repeat(md5(n::text), 400))"
+    db.execute(f"INSERT INTO docs (data) SELECT {large} FROM generate_series(3000, 4399) n")
+
+    # It is large and whole, but its rows have filled the gaps between the old ones.
+    db.execute(COMPACT)
+    assert census(db) == [(1430, 0, 0, 1)]
+
+
 def test_merges_small_segments(db):
     documents.create(db)
     for end in (100, 200, 300):
