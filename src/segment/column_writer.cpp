@@ -166,10 +166,39 @@ bool StringWriter::dictionary_pays(std::string_view value) const {
            (coded_values_ < trial_values || repeats >= coded_values_ / 128);
 }
 
+void StringWriter::hold(std::string_view value) {
+    if (held_->count == held_->values.size() || value.size() > held_->text.size() - held_->bytes) {
+        release_held();
+        if (!held_ || value.size() > held_->text.size())
+            return add_now(value);
+    }
+    char *const copy = held_->text.data() + held_->bytes;
+    held_->bytes += value.copy(copy, value.size());
+    held_->values[held_->count++] = json::Item::of(json::Kind::String, {copy, value.size()});
+}
+
+void StringWriter::release_held() {
+    if (!held_)
+        return;
+    add_run({held_->values.data(), 1, std::exchange(held_->count, 0)});
+    held_->bytes = 0;
+    if (!dictionary_)
+        held_.reset();
+}
+
 void StringWriter::add(const ItemRun &strings) {
+    release_held();
+    add_run(strings);
+}
+
+void StringWriter::add_run(const ItemRun &strings) {
     std::array<uint64_t, ItemRun::max_count> hashes;
-    for (uint32_t i = 0; dictionary_ && i < strings.count; ++i)
-        dictionary_->prefetch(hashes[i] = StringHash()(strings[i].bytes()));
+    if (dictionary_) {
+        for (uint32_t i = 0; i < strings.count; ++i)
+            dictionary_->prefetch_slot(hashes[i] = StringHash()(strings[i].bytes()));
+        for (uint32_t i = 0; i < strings.count; ++i)
+            dictionary_->prefetch_text(hashes[i]);
+    }
     for (uint32_t i = 0; i < strings.count; ++i)
         dictionary_ ? add_coded(strings[i].bytes(), hashes[i]) : add_entry(strings[i].bytes());
 }
@@ -181,6 +210,8 @@ void StringWriter::add_new(std::string_view value, uint64_t hash) {
     dictionary_->add(value, hash);
     codes_.add(dictionary_entries_++);
     ++coded_values_;
+    if (dictionary_entries_ == Held::min_entries)
+        held_ = std::make_unique_for_overwrite<Held>();
 }
 
 void StringWriter::add_entry(std::string_view value) {
@@ -222,6 +253,7 @@ void StringWriter::finish_bloom_filter(Output &out) {
 }
 
 void StringWriter::finish(Output &out) {
+    release_held();
     if (dictionary_entries_ == coded_values_) {
         dictionary_entries_ = coded_values_ = 0;
         codes_ = IntegerWriter();
@@ -237,7 +269,7 @@ void StringWriter::finish(Output &out) {
 }
 
 size_t StringWriter::memory_bytes() const {
-    const size_t dictionary_bytes = dictionary_ ? dictionary_->memory_bytes() : 0;
+    const size_t dictionary_bytes = (dictionary_ ? dictionary_->memory_bytes() : 0) + (held_ ? sizeof(Held) : 0);
     return dictionary_bytes + codes_.memory_bytes() + entries_.memory_bytes() + hashes_.capacity() * sizeof(uint64_t);
 }
 

@@ -4,6 +4,7 @@
 #include "segment/dictionary.hpp"
 #include "segment/format.hpp"
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -127,12 +128,26 @@ private:
 // Values are codes into a dictionary until that stops paying; each later value is an entry of its own.
 class StringWriter {
 public:
-    void add(std::string_view value) { dictionary_ ? add_coded(value, StringHash()(value)) : add_entry(value); }
+    void add(std::string_view value) { held_ ? hold(value) : add_now(value); }
     void add(const ItemRun &strings);
     void finish(Output &out);
     size_t memory_bytes() const;
 
 private:
+    // A large dictionary is mostly out of the cache, so values wait until several can be looked up at once.
+    struct Held {
+        static constexpr uint32_t min_entries = 256;
+
+        uint32_t count = 0;
+        uint32_t bytes = 0;
+        std::array<json::Item, 32> values;
+        std::array<char, 1024> text;
+    };
+
+    void add_now(std::string_view value) { dictionary_ ? add_coded(value, StringHash()(value)) : add_entry(value); }
+    void add_run(const ItemRun &strings);
+    void hold(std::string_view value);
+    void release_held();
     void add_coded(std::string_view value, uint64_t hash) {
         const std::optional<uint32_t> code = dictionary_->find(value, hash);
         if (!code) [[unlikely]]
@@ -146,6 +161,7 @@ private:
     void finish_bloom_filter(Output &out);
 
     std::unique_ptr<Dictionary> dictionary_ = std::make_unique<Dictionary>();
+    std::unique_ptr<Held> held_;
     uint32_t dictionary_entries_ = 0;
     uint32_t coded_values_ = 0;
     IntegerWriter codes_;

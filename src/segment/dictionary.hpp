@@ -33,8 +33,9 @@ public:
         place(ends_.size() - 1, hash);
     }
 
-    // Starts to fetch the text that find() is likely to compare with.
-    void prefetch(uint64_t hash) const {
+    // These start to fetch what find() is likely to need: first the slot, and then the text to compare with.
+    void prefetch_slot(uint64_t hash) const { __builtin_prefetch(&slots_[hash & mask()]); }
+    void prefetch_text(uint64_t hash) const {
         const size_t entry = slots_[hash & mask()].entry;
         __builtin_prefetch(texts_.data() + ends_[entry - (entry != 0)]);
         __builtin_prefetch(texts_.data() + ends_[entry]);

@@ -276,6 +276,25 @@ TEST(Segment, NoStringIsRuledOutWrongly) {
     }
 }
 
+TEST(Segment, StringsThatWaitForALargeDictionaryKeepTheirOrder) {
+    std::mt19937_64 random(8);
+    // With the last, the dictionary stops paying.
+    for (const uint64_t distinct : {300, 3000, 300'000}) {
+        const Texts values = generated(60'000, [&](size_t i) {
+            const uint64_t number = random() % (i < 600 ? 300 : distinct);
+            return fmt::format("{:{}}", number, number % 500 == 0 ? 1500 : 1 + number % 40);
+        });
+        // Alone, and in records that are taken a column at a time.
+        Texts documents;
+        for (size_t i = 0; i < values.size(); i += 3)
+            documents.push_back(fmt::format(R"([{{"s":"{}"}},{{"s":"{}","t":[]}},{{"s":"{}"}}])", values[i],
+                                            values[i + 1], values[i + 2]));
+        Segment segment = open_segment(shredded(documents));
+        StringColumn &strings = *segment.root().elements()->member("s")->strings();
+        ASSERT_EQ(generated(strings.size(), [&](size_t i) { return std::string(strings[i]); }), values);
+    }
+}
+
 TEST(Segment, TheBloomFilterRulesOutMostOtherIdentifiers) {
     std::mt19937_64 random(7);
     const auto identifier = [&](size_t /*index*/) { return fmt::format("{:016x}", random()); };
