@@ -2,6 +2,7 @@
 
 #include "pg/tree.hpp"
 #include "scan/leaves.hpp"
+#include "scan/settings.hpp"
 
 namespace jsonlake::scan {
 namespace {
@@ -35,7 +36,8 @@ bool collect(Node *node, AttrNumber column, std::optional<json::Path> &common) {
 
 std::span<const json::Step> members_read(List *expressions, AttrNumber column) {
     auto &common = *make<std::optional<json::Path>>();
-    if (expressions == NIL || collect(reinterpret_cast<Node *>(expressions), column, common) || !common)
+    if (column_scan == scan_off || expressions == NIL ||
+        collect(reinterpret_cast<Node *>(expressions), column, common) || !common)
         return {};
     return *common;
 }
