@@ -10,7 +10,7 @@ FLAGS = "-O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recov
 COMMON_OPTIONS = ["-timeout=20", "-verbosity=0", "-print_final_stats=1"]
 TARGETS = {
     "text": ["-max_len=512", "-len_control=10", f"-dict={CHECKOUT}/test/fuzz/text.dict"],
-    "segment": ["-max_len=8192", "-len_control=0"],
+    "segment": ["-max_len=16384", "-len_control=0"],
 }
 
 

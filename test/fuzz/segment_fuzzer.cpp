@@ -64,7 +64,7 @@ std::string random_value(std::minstd_rand &random, uint64_t shape, int row, int 
     case 10:
         return fmt::format("\"the same words, and then {}\"", random() % 1000);
     case 11:
-        return fmt::format("{{\"{}\":1}}", random() % 128);
+        return fmt::format("{{\"{}\":1}}", random() % 256);
     default:
         return random_value(random, random(), row, depth + 1);
     }
