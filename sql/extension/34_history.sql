@@ -77,9 +77,10 @@ DECLARE
 BEGIN
     FOR wanted IN
         SELECT w.relation, w.name, a.atttypid::regtype AS type, c.reltype::regtype AS row_type
-        FROM unnest(relations, columns) w(relation, name)
+        FROM unnest(relations, columns) WITH ORDINALITY w(relation, name, place)
         JOIN pg_class c ON c.oid = w.relation
         LEFT JOIN pg_attribute a ON (a.attrelid, a.attname) = (w.relation, w.name) AND a.attnum > 0
+        ORDER BY w.place
     LOOP
         IF wanted.type IS NULL THEN
             RAISE undefined_column USING MESSAGE = format('%s has no column "%s"', wanted.relation, wanted.name);
