@@ -1,4 +1,4 @@
-"""Documents of shapes that nothing was tuned to, each with two queries that read a small part of them."""
+"""Documents of shapes unlike the invoices, each with two queries."""
 
 import datetime
 import random
