@@ -43,6 +43,21 @@ const std::set<json::Day> &all_days(const Definition &definition) {
     return days;
 }
 
+// In batches, which is much faster than leaving each to the writer of its day.
+void make_partitions(Relation collection, const Definition &definition) {
+    auto &days = *pg::make_owned<std::vector<json::Day>>(CurrentMemoryContext);
+    for (const json::Day day : all_days(definition))
+        if (has_pages(definition.collection, day))
+            days.push_back(day);
+    Relation table = table_open(definition.table, NoLock);
+    // The limit is there for wrong dates, and these are the collection's own.
+    const size_t limit = std::max(collection::max_new_partitions, 1);
+    for (size_t first = 0; first < days.size(); first += limit)
+        collection::PartitionMaker(table, collection::settings_of(collection)->monthly, "heap")
+            .make_missing(std::span(days).subspan(first, std::min(limit, days.size() - first)));
+    table_close(table, NoLock);
+}
+
 Definition require_definition(Oid oid) {
     Relation table = table_open(oid, AccessShareLock);
     const std::optional<Definition> definition = definition_of(table);
@@ -61,9 +76,11 @@ void refresh_whole(const Definition &definition, bool complete) {
     // them.
     Relation collection = lock_for_refresh(definition, on_demand ? AccessShareLock : ShareLock);
     run_refresh([&] {
-        if (!on_demand || !apply_pending_changes(collection, definition, complete))
-            for (const json::Day day : all_days(definition))
-                rebuild_partition(collection, day, Views(&definition, 1));
+        if (on_demand && apply_pending_changes(collection, definition, complete))
+            return;
+        make_partitions(collection, definition);
+        for (const json::Day day : all_days(definition))
+            rebuild_partition(collection, day, Views(&definition, 1));
     });
     table_close(collection, NoLock);
 }
@@ -103,6 +120,8 @@ void fill_missing_days(const Definition &definition) {
     table_close(table, NoLock);
 
     run_refresh([&] {
+        if (definition.mode != Mode::OnDemand)
+            make_partitions(collection, definition);
         for (const json::Day day : all_days(definition)) {
             const bool has_documents = has_pages(definition.collection, day);
             if (has_documents == has_pages(definition.table, day))
