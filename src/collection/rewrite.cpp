@@ -5,6 +5,7 @@
 #include "collection/settings.hpp"
 #include "collection/slot.hpp"
 #include "pg/memory.hpp"
+#include "pg/sort.hpp"
 #include "segment/shapes.hpp"
 #include "json/jsonb_writer.hpp"
 
@@ -12,11 +13,8 @@ extern "C" {
 #include "access/genam.h"
 #include "access/heapam.h"
 #include "access/rewriteheap.h"
-#include "catalog/pg_operator.h"
 #include "executor/executor.h"
 #include "storage/bufmgr.h"
-#include "utils/tuplesort.h"
-#include "utils/typcache.h"
 }
 
 namespace jsonlake::collection {
@@ -81,25 +79,15 @@ Datum sort_key(const json::JsonbView &document, const json::Path &path) {
 class RowSorter {
 public:
     explicit RowSorter(std::span<const json::Path> paths) : paths_(paths) {
-        const int keys = column(Order) + 1;
-        TupleDesc descriptor = CreateTemplateTupleDesc(column(Document) + 1);
-        const std::span<AttrNumber> key_columns = pg::allocate_array<AttrNumber>(keys);
-        const std::span<Oid> operators = pg::allocate_array<Oid>(keys);
-        for (int i = 0; i <= column(Document); ++i) {
-            constexpr std::array<Oid, 5> types{INT8OID, INT8OID, TIDOID, BYTEAOID, JSONBOID};
-            const Oid type = i < column(Shape) ? JSONBOID : types[i - column(Shape)];
-            const auto number = static_cast<AttrNumber>(i + 1);
-            TupleDescInitEntry(descriptor, number, nullptr, type, -1, 0);
-            if (i < keys) {
-                key_columns[i] = number;
-                operators[i] = lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr;
-            }
-        }
-        input_ = MakeSingleTupleTableSlot(descriptor, &TTSOpsVirtual);
-        output_ = MakeSingleTupleTableSlot(descriptor, &TTSOpsMinimalTuple);
-        sort_ = tuplesort_begin_heap(descriptor, keys, key_columns.data(), operators.data(),
-                                     pg::allocate_array<Oid>(keys).data(), pg::allocate_array<bool>(keys).data(),
-                                     maintenance_work_mem, nullptr, TUPLESORT_NONE);
+        const std::span<pg::SortColumn> columns = pg::allocate_array<pg::SortColumn>(column(Document) + 1);
+        std::ranges::fill(columns, pg::SortColumn{JSONBOID});
+        columns[column(Shape)] = columns[column(Order)] = {INT8OID};
+        columns[column(Tid)] = {TIDOID};
+        columns[column(Row)] = {BYTEAOID};
+        const pg::Sort sort = pg::begin_sort(columns, column(Order) + 1, maintenance_work_mem);
+        sort_ = sort.state;
+        input_ = MakeSingleTupleTableSlot(sort.descriptor, &TTSOpsVirtual);
+        output_ = MakeSingleTupleTableSlot(sort.descriptor, &TTSOpsMinimalTuple);
     }
 
     void add(HeapTuple row, varlena *document, int shape) {

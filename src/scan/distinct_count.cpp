@@ -2,7 +2,6 @@
 
 extern "C" {
 #include "executor/executor.h"
-#include "utils/typcache.h"
 }
 
 namespace jsonlake::scan {
@@ -62,30 +61,25 @@ void DistinctCount::sort_pair(uint32 group, uint32 number, std::span<NullableDat
 void DistinctCount::begin_sort() {
     MemoryContext caller_context = MemoryContextSwitchTo(home_);
     const int count = static_cast<int>(columns_.size());
-    TupleDesc descriptor = CreateTemplateTupleDesc(count);
-    const std::span<AttrNumber> numbers = pg::allocate_array<AttrNumber>(count);
-    const std::span<Oid> operators = pg::allocate_array<Oid>(count);
-    const std::span<Oid> collations = pg::allocate_array<Oid>(count);
+    const pg::Sort sort = pg::begin_sort(columns_, count, work_mem);
     orders_ = pg::allocate_array<SortSupportData>(count);
     for (int i = 0; i < count; ++i) {
-        numbers[i] = static_cast<AttrNumber>(i + 1);
-        operators[i] = lookup_type_cache(columns_[i].type, TYPECACHE_LT_OPR)->lt_opr;
-        orders_[i].ssup_collation = collations[i] = columns_[i].collation;
+        orders_[i].ssup_collation = columns_[i].collation;
         orders_[i].ssup_cxt = home_;
-        PrepareSortSupportFromOrderingOp(operators[i], &orders_[i]);
-        TupleDescInitEntry(descriptor, numbers[i], nullptr, columns_[i].type, -1, 0);
+        PrepareSortSupportFromOrderingOp(sort.operators[i], &orders_[i]);
     }
-    input_ = MakeSingleTupleTableSlot(descriptor, &TTSOpsVirtual);
+    input_ = MakeSingleTupleTableSlot(sort.descriptor, &TTSOpsVirtual);
     for (TupleTableSlot *&output : outputs_)
-        output = MakeSingleTupleTableSlot(descriptor, &TTSOpsMinimalTuple);
-    sort_ = tuplesort_begin_heap(descriptor, count, numbers.data(), operators.data(), collations.data(),
-                                 pg::allocate_array<bool>(count).data(), work_mem, nullptr, TUPLESORT_NONE);
+        output = MakeSingleTupleTableSlot(sort.descriptor, &TTSOpsMinimalTuple);
+    sort_ = sort.state;
     MemoryContextSwitchTo(caller_context);
 }
 
 void DistinctCount::finish_groups(bool are_last) {
-    const SortKey &value = columns_.back();
-    const auto is_bytewise = [](const SortKey &column) { return equals_bytewise(column.type, column.collation); };
+    const pg::SortColumn &value = columns_.back();
+    const auto is_bytewise = [](const pg::SortColumn &column) {
+        return equals_bytewise(column.type, column.collation);
+    };
     const bool is_exact = (value.type == NUMERICOID || is_bytewise(value)) &&
                           std::ranges::all_of(columns_.first(columns_.size() - 1), is_bytewise);
     if (sort_ == nullptr && are_last && is_exact)

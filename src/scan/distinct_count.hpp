@@ -1,26 +1,17 @@
 // count(DISTINCT). Partial counts add up only if no value is counted twice, so one process must see all rows.
 #pragma once
 
+#include "pg/sort.hpp"
 #include "scan/accumulator.hpp"
 
-extern "C" {
-#include "utils/tuplesort.h"
-}
-
 namespace jsonlake::scan {
-
-// An expression with what it takes to sort by it.
-struct SortKey {
-    Oid type;
-    Oid collation;
-};
 
 // Counts in memory while everything fits, and while equal values and keys have equal bytes. Otherwise its partial
 // states are zeros, the pairs of group and value go through a sort, and next_sorted() has the counts at the end.
 class DistinctCount final : public Accumulator {
 public:
     // `columns` are the keys of the groups and then the value.
-    DistinctCount(ValueNumbers &values, const Groups &groups, std::span<const SortKey> columns)
+    DistinctCount(ValueNumbers &values, const Groups &groups, std::span<const pg::SortColumn> columns)
         : values_(values), groups_(groups), columns_(columns), home_(CurrentMemoryContext) {}
 
     void reset(MemoryContext context) override;
@@ -52,7 +43,7 @@ private:
 
     ValueNumbers &values_;
     const Groups &groups_;
-    std::span<const SortKey> columns_;
+    std::span<const pg::SortColumn> columns_;
     MemoryContext home_;
     std::array<json::Buffer<uint64>, groups_with_bits> bits_;
     PairNumbers pairs_;

@@ -100,7 +100,7 @@ private:
                                           : nullptr,
                             .column = column};
         if (call->aggdistinct != NIL) {
-            const std::span<SortKey> columns = pg::allocate_array<SortKey>(key_types_.size() + 1);
+            const std::span<pg::SortColumn> columns = pg::allocate_array<pg::SortColumn>(key_types_.size() + 1);
             *std::ranges::copy(key_types_, columns.begin()).out = {exprType(argument), exprCollation(argument)};
             aggregate.accumulator = aggregate.distinct =
                 make<DistinctCount>(numbers_for(argument, exprType(argument) == NUMERICOID), groups_, columns);
@@ -209,7 +209,7 @@ private:
     MemoryContext scratch_context_ = nullptr;
     Groups groups_;
     std::vector<int> key_columns_;
-    std::vector<SortKey> key_types_;
+    std::vector<pg::SortColumn> key_types_;
     std::vector<NullableDatum> keys_;
     std::vector<Aggregate> aggregates_;
     std::optional<Top> top_;
