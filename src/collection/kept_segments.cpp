@@ -30,7 +30,7 @@ void KeptSegments::choose_and_copy(Relation old_table, Relation new_table) {
         constexpr uint32 few_runs = 8;
         const bool is_in_order = rows.runs <= few_runs + rows.count / segment::max_block_values;
         if (rows.count != segment->documents() || !is_in_order ||
-            !(segment->is_compacted() || segment::has_one_shape(segment->root()))) {
+            (!segment->is_compacted() && segment::gains_from_sorting(segment->root()))) {
             shreds_any = true;
         } else if (segment::is_full(2 * rows.count, 2 * segment->source_bytes())) {
             kept.push_back(id);

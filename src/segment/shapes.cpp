@@ -1,6 +1,7 @@
 #include "segment/shapes.hpp"
 
 #include "segment/hash.hpp"
+#include "segment/value.hpp"
 #include "json/vectorize.hpp"
 
 #include <span>
@@ -61,12 +62,32 @@ void count_paths(Node &node, int levels, uint32_t documents, PathCounts &counts)
     }
 }
 
+// Judged by a sample several times the number of classes. It is taken in runs, since shapes often come in turns.
+bool has_common_shapes(Node &root) {
+    constexpr uint32_t runs = 8;
+    constexpr uint32_t run_rows = ShapeClasses::max_classes;
+    const uint32_t step = std::max(root.count() / runs, run_rows);
+    ShapeClasses classes;
+    Bytes document;
+    uint32_t sampled = 0;
+    uint32_t left_over = 0;
+    for (uint32_t first = 0; first < root.count(); first += step) {
+        for (uint32_t row = first; row < std::min(first + run_rows, root.count()); ++row, ++sampled) {
+            document.clear();
+            assemble(Value(root, row), document);
+            left_over += classes.classify(JsonbView(document.view())) == ShapeClasses::max_classes - 1 ? 1 : 0;
+        }
+    }
+    return 4 * left_over < 3 * sampled;
+}
+
 } // namespace
 
-bool has_one_shape(Node &root) {
+bool gains_from_sorting(Node &root) {
     PathCounts counts;
     count_paths(root, shape_levels, root.count(), counts);
-    return !counts.lacks_nodes && 4 * counts.uses >= 3 * counts.paths * root.count();
+    const bool has_one_shape = 4 * counts.uses >= 3 * counts.paths * root.count();
+    return counts.lacks_nodes || (!has_one_shape && has_common_shapes(root));
 }
 
 int ShapeClasses::classify(const JsonbView &document) {
@@ -76,7 +97,7 @@ int ShapeClasses::classify(const JsonbView &document) {
     if (const int similar = find_similar(shape, std::span(classes_).first(count_)); similar < count_)
         return similar;
     // The last class takes all the rest.
-    if (count_ < std::ssize(classes_))
+    if (count_ < max_classes)
         classes_[count_++] = shape;
     return count_ - 1;
 }

@@ -10,6 +10,8 @@ namespace jsonlake::segment {
 
 class ShapeClasses {
 public:
+    static constexpr int max_classes = 128;
+
     // Classes are numbered from 0 as they appear. A document joins the first with which it shares half of its paths.
     int classify(const json::JsonbView &document);
 
@@ -17,11 +19,11 @@ public:
     using Shape = std::bitset<1024>;
 
 private:
-    std::array<Shape, 128> classes_;
+    std::array<Shape, max_classes> classes_;
     int count_ = 0;
 };
 
-// Whether a segment's documents have on average as many of its paths as those of one class would.
-bool has_one_shape(Node &root);
+// False if all of a segment's paths have nodes, and its documents are either all alike or mostly like no others.
+bool gains_from_sorting(Node &root);
 
 } // namespace jsonlake::segment

@@ -127,6 +127,21 @@ def test_documents_like_no_others_share_segments(db):
     assert census(db) == [(40, 0, 0, 1)]
 
 
+@pytest.mark.parametrize(("one_in", "is_sorted"), [(2, True), (100, False)])
+def test_sorts_sparse_documents_only_if_many_are_alike(db, one_in, is_sorted):
+    db.execute("SELECT jsonlake.create_collection('docs')")
+    db.execute(f"""
+        CREATE TABLE source AS
+        SELECT n, jsonb_object_agg(CASE n % {one_in} WHEN 0 THEN key ELSE hashint4(n * 10 + key) % 250 END, n)
+                  || jsonb_build_object('_id', n::text) AS data
+        FROM generate_series(1, 3000) n, generate_series(0, 9) key GROUP BY n;
+        INSERT INTO docs (data) SELECT data FROM source ORDER BY n""")
+    db.execute(COMPACT)
+    order = value(db, "SELECT array_agg(n ORDER BY docs.ctid) FROM docs JOIN source USING (data)")
+    assert sorted(order) == list(range(1, 3001))
+    assert (order != sorted(order)) == is_sorted
+
+
 def test_holds_one_day_at_a_time_and_can_be_cancelled(db, connect):
     documents.create(db, days=2)
     insert(db, range(20))
