@@ -2,6 +2,7 @@
 
 #include "materialize/partition_refresh.hpp"
 #include "materialize/replay.hpp"
+#include "materialize/stored_rows.hpp"
 #include "pg/catalog.hpp"
 
 #include <array>
@@ -10,6 +11,7 @@ extern "C" {
 #include "access/genam.h"
 #include "access/heapam.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "storage/lmgr.h"
@@ -79,6 +81,16 @@ Snapshot hold(Snapshot snapshot) {
     return held;
 }
 
+// The record of the last refresh. If that came after the transaction's snapshot, so did the rows that it wrote.
+void require_seen(const Entry &record, Oid table) {
+    if (!IsolationUsesXactSnapshot())
+        return;
+    TupleTableSlot *slot = table_slot_create(record.log, nullptr);
+    if (!table_tuple_fetch_row_version(record.log, &record.row->t_self, GetTransactionSnapshot(), slot))
+        report_concurrent_refresh(table);
+    ExecDropSingleTupleTableSlot(slot);
+}
+
 void remove_entries(Oid table, Snapshot snapshot, std::optional<collection::DayRange> days) {
     for (const char *log_name : {changes_table, ids_table}) {
         for_each_entry(log_name, table, snapshot, [&](const Entry &entry) {
@@ -103,10 +115,12 @@ bool apply_pending_changes(Relation collection, const Definition &view, bool com
     auto &without_ids = *pg::make_owned<std::map<json::Day, int64>>(CurrentMemoryContext); // by partition
     bool is_known = false;
     for_each_entry(changes_table, view.table, snapshot, [&](const Entry &entry) {
-        if (entry.day)
+        if (entry.day) {
             ++without_ids[first_day_of(collection, *entry.day)];
-        else
+        } else {
+            require_seen(entry, view.table);
             is_known = true;
+        }
     });
     const auto count_of = [&](const Entry &entry) -> int64 & {
         return without_ids[first_day_of(collection, entry.day.value_or(0))];

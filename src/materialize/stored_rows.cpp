@@ -41,6 +41,12 @@ bool have_same_values(TupleTableSlot *a, TupleTableSlot *b) {
 
 } // namespace
 
+void report_concurrent_refresh(Oid table) {
+    ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+            errmsg("could not serialize access due to concurrent refresh of \"%s\"", get_rel_name(table)));
+    pg_unreachable();
+}
+
 void StoredRows::open() {
     slot_ = table_slot_create(partition_, nullptr);
     row_context_ = AllocSetContextCreate(CurrentMemoryContext, "jsonlake stored row", ALLOCSET_DEFAULT_SIZES);
@@ -57,9 +63,9 @@ bool StoredRows::locate(const DocumentSet &documents) {
     return !runs_.empty();
 }
 
-bool StoredRows::fetch(ItemPointerData row) {
+bool StoredRows::fetch(ItemPointerData row, Snapshot snapshot) {
     CHECK_FOR_INTERRUPTS();
-    return table_tuple_fetch_row_version(partition_, &row, GetActiveSnapshot(), slot_);
+    return table_tuple_fetch_row_version(partition_, &row, snapshot, slot_);
 }
 
 // The row is in the slot meanwhile.
@@ -68,11 +74,16 @@ void StoredRows::for_each_row(std::span<const uint32> documents, Visit visit) {
     MemoryContext caller_context = MemoryContextSwitchTo(row_context_);
     for (const uint32 number : documents) {
         const DocumentSet::Key &key = (*documents_)[number];
-        const auto visit_if_own = [&](ItemPointerData row) {
+        const auto is_own = [&](ItemPointerData row, Snapshot snapshot) {
             bool is_null = false;
-            if (fetch(row) && DatumGetDateADT(slot_getattr(slot_, day_column_, &is_null)) == key.day &&
-                pg::varlena_bytes(slot_getattr(slot_, id_column_, &is_null)) == key.id)
+            return fetch(row, snapshot) && DatumGetDateADT(slot_getattr(slot_, day_column_, &is_null)) == key.day &&
+                   pg::varlena_bytes(slot_getattr(slot_, id_column_, &is_null)) == key.id;
+        };
+        const auto visit_if_own = [&](ItemPointerData row) {
+            if (is_own(row, GetActiveSnapshot()))
                 visit(row);
+            else if (IsolationUsesXactSnapshot() && is_own(row, GetTransactionSnapshot()))
+                report_concurrent_refresh(RelationGetRelid(partition_));
             MemoryContextReset(row_context_);
         };
         const uint32 hash = hash_id(key.id);
@@ -97,11 +108,22 @@ void StoredRows::remove(std::span<const uint32> documents) {
     for_each_row(documents, [&](ItemPointerData row) { remove_row(row); });
 }
 
+// The row is in the slot meanwhile.
+template <class Visit>
+void StoredRows::scan(Snapshot snapshot, Visit visit) {
+    TableScanDesc all = table_beginscan(partition_, snapshot, 0, nullptr);
+    while (table_scan_getnextslot(all, ForwardScanDirection, slot_))
+        visit(slot_->tts_tid);
+    table_endscan(all);
+}
+
 void StoredRows::remove_all() {
-    TableScanDesc scan = table_beginscan(partition_, GetActiveSnapshot(), 0, nullptr);
-    while (table_scan_getnextslot(scan, ForwardScanDirection, slot_))
-        remove_row(slot_->tts_tid);
-    table_endscan(scan);
+    if (IsolationUsesXactSnapshot())
+        scan(GetTransactionSnapshot(), [&](ItemPointerData /*row*/) {
+            if (!table_tuple_satisfies_snapshot(partition_, slot_, GetActiveSnapshot()))
+                report_concurrent_refresh(RelationGetRelid(partition_));
+        });
+    scan(GetActiveSnapshot(), [&](ItemPointerData row) { remove_row(row); });
 }
 
 void StoredRows::begin_comparing(std::span<const uint32> documents) {
@@ -114,7 +136,7 @@ bool StoredRows::keep_equal(TupleTableSlot *new_row) {
     const uint32 hash = hash_values(new_row);
     bool found = false;
     for (auto old = unequal_.find(hash); old != unequal_.end() && old->first == hash; ++old) {
-        found = fetch(old->second) && have_same_values(slot_, new_row);
+        found = fetch(old->second, GetActiveSnapshot()) && have_same_values(slot_, new_row);
         if (found) {
             unequal_.erase(old);
             break;

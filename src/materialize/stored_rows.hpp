@@ -8,6 +8,9 @@
 
 namespace jsonlake::materialize {
 
+// For a transaction with one snapshot, which would see rows that another refresh has replaced beside its own.
+[[noreturn]] void report_concurrent_refresh(Oid table);
+
 // Make it with pg::make_owned. It sees what the active snapshot does.
 class StoredRows {
 public:
@@ -37,7 +40,9 @@ public:
 private:
     template <class Visit>
     void for_each_row(std::span<const uint32> documents, Visit visit);
-    bool fetch(ItemPointerData row);
+    template <class Visit>
+    void scan(Snapshot snapshot, Visit visit);
+    bool fetch(ItemPointerData row, Snapshot snapshot);
     void remove_row(ItemPointerData row);
 
     Relation partition_;

@@ -123,3 +123,40 @@ def test_writers_of_documents_that_share_ids_and_rows(db, connect):
         list(pool.map(write, range(4)))
     change(db)
     assert_fresh_once_refreshed(db)
+
+
+def set_price(price):
+    return f"""UPDATE docs SET data = data || '{{"lines": [{{"price": {price}}}]}}' WHERE _id = 'id1'"""
+
+
+def refresh(mode, complete=False):
+    return f"SELECT jsonlake.refresh('on_{mode}', {complete})"
+
+
+@pytest.mark.parametrize("level", ["REPEATABLE READ", "SERIALIZABLE"])
+def test_one_snapshot_never_mixes_its_refresh_with_a_later_one(db, connect, level):
+    create(db)
+    old = connect()
+    for mode, meanwhile, own, is_refused in [
+        ("statement", [refresh("statement", True)], set_price(2), True),
+        ("statement", [refresh("statement", True)], "DELETE FROM docs WHERE _id = 'id1'", True),
+        ("statement", [set_price(3)], refresh("statement", True), True),
+        ("commit", [refresh("commit", True)], f"{set_price(4)}; {refresh('commit')}", True),
+        ("demand", [refresh("demand")], refresh("demand"), True),
+        ("demand", [set_price(5), refresh("demand"), set_price(6)], refresh("demand"), True),
+        ("statement", ["DELETE FROM docs WHERE _id = 'id4'"], f"{set_price(7)}; {set_price(8)}", False),
+        ("statement", [], f"{set_price(9)}; {refresh('statement', True)}; {refresh('statement', True)}", False),
+        ("demand", [], f"{refresh('demand')}; {set_price(10)}; {refresh('demand')}", False),
+    ]:
+        old.execute(f"BEGIN ISOLATION LEVEL {level}; SELECT")
+        for statement in meanwhile:
+            db.execute(statement)
+        if is_refused:
+            with pytest.raises(psycopg.errors.SerializationFailure, match="concurrent refresh"):
+                old.execute(own)
+        else:
+            old.execute(own)
+            assert rows(old, f"on_{mode}") == rows(old, "lines"), own
+        old.execute("COMMIT")
+    change(db)
+    assert_fresh_once_refreshed(db)
