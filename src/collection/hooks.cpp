@@ -127,7 +127,8 @@ void initialize() {
     DefineCustomIntVariable(
         "jsonlake.load_memory", "Sets the memory for segments that a load or a bulk write is building.", nullptr,
         &load_memory_kb, 192 * 1024, 1024, MAX_KILOBYTES, PGC_USERSET, GUC_UNIT_KB, nullptr, nullptr, nullptr);
-    DefineCustomIntVariable("jsonlake.max_new_partitions", "Sets how many partitions one statement may add to a table.",
+    DefineCustomIntVariable("jsonlake.max_new_partitions",
+                            "Sets how many partitions one statement may add to a collection.",
                             "Wrong dates would otherwise make a table for each.", &max_new_partitions, 1100, 0, INT_MAX,
                             PGC_SUSET, 0, nullptr, nullptr, nullptr);
 

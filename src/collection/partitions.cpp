@@ -1,5 +1,6 @@
 #include "collection/partitions.hpp"
 
+#include "collection/access_method.hpp"
 #include "collection/attach.hpp"
 #include "collection/missing_days.hpp"
 #include "collection/replanning.hpp"
@@ -256,13 +257,13 @@ void PartitionMaker::make_missing(std::span<const json::Day> days) {
         if ((count > 0 && requests[count - 1].range.contains(day)) || OidIsValid(find_partition(table_, day)))
             continue;
         pg::entry([&] { json::require_valid_day(day); });
-        if (++made_ > max_new_partitions)
+        if (kind_ == Kind::Collection && ++made_ > max_new_partitions)
             ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
                     errmsg("statement needs more than %d new partitions of \"%s\"", max_new_partitions,
                            RelationGetRelationName(table_)),
                     errhint("Check the dates, or raise jsonlake.max_new_partitions."));
         requests[count] = {RelationGetRelid(table_), DayRange::around(day, monthly_), monthly_};
-        namestrcpy(&requests[count++].access_method, access_method_);
+        namestrcpy(&requests[count++].access_method, kind_ == Kind::View ? "heap" : access_method_name);
     }
 
     // Enough to outweigh the start of a worker, which holds several locks for each.

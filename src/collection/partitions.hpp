@@ -44,8 +44,11 @@ void pass_owner_to_partitions(Relation table);
 // Makes the missing partitions that one statement needs, as the table's owner and without making readers wait.
 class PartitionMaker {
 public:
-    PartitionMaker(Relation table, bool monthly, const char *access_method)
-        : table_(table), monthly_(monthly), access_method_(access_method) {}
+    // A view's partitions are heap tables. They need no limit, since their days are those of its collection.
+    enum class Kind : uint8_t { Collection, View };
+
+    PartitionMaker(Relation table, bool monthly, Kind kind = Kind::Collection)
+        : table_(table), monthly_(monthly), kind_(kind) {}
 
     // The partition for `day`, locked for writing.
     Oid ensure(json::Day day);
@@ -56,7 +59,7 @@ public:
 private:
     Relation table_;
     bool monthly_;
-    const char *access_method_;
+    Kind kind_;
     int made_ = 0;
 };
 

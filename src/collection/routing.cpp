@@ -1,6 +1,5 @@
 #include "collection/routing.hpp"
 
-#include "collection/access_method.hpp"
 #include "collection/bulk_writer.hpp"
 #include "collection/document.hpp"
 #include "collection/missing_days.hpp"
@@ -12,6 +11,7 @@
 #include <span>
 
 extern "C" {
+#include "access/tableam.h"
 #include "access/xact.h"
 #include "executor/execPartition.h"
 #include "executor/executor.h"
@@ -70,7 +70,7 @@ Router *make_router(ModifyTableState *node, const Settings &settings) {
     Relation table = node->rootResultRelInfo->ri_RelationDesc;
     if (!is_partitioned_by_day(table, settings.day_column))
         return nullptr;
-    auto *router = pg::allocate(Router{{}, node, {table, settings.monthly, access_method_name}});
+    auto *router = pg::allocate(Router{{}, node, {table, settings.monthly}});
     router->known_partitions = router->directory_partitions();
     router->unlink = {[](void *link) { dlist_delete(static_cast<dlist_node *>(link)); }, &router->link};
     MemoryContextRegisterResetCallback(CurrentMemoryContext, &router->unlink);

@@ -217,8 +217,7 @@ uint64 insert_documents(Relation collection, const LoadedSegment *first, Intake 
 uint64 write_all(Relation collection, Intake &intake, OnDuplicate on_duplicate) {
     const bool plain = on_duplicate == OnDuplicate::Error && is_plain(collection) &&
                        check_enable_rls(RelationGetRelid(collection), InvalidOid, false) != RLS_ENABLED;
-    collection::PartitionMaker partitions(collection, collection::settings_of(collection)->monthly,
-                                          collection::access_method_name);
+    collection::PartitionMaker partitions(collection, collection::settings_of(collection)->monthly);
     MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "jsonlake load", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller_context = MemoryContextSwitchTo(context);
 

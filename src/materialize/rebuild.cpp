@@ -50,11 +50,8 @@ void make_partitions(Relation collection, const Definition &definition) {
         if (has_pages(definition.collection, day))
             days.push_back(day);
     Relation table = table_open(definition.table, NoLock);
-    // The limit is there for wrong dates, and these are the collection's own.
-    const size_t limit = std::max(collection::max_new_partitions, 1);
-    for (size_t first = 0; first < days.size(); first += limit)
-        collection::PartitionMaker(table, collection::settings_of(collection)->monthly, "heap")
-            .make_missing(std::span(days).subspan(first, std::min(limit, days.size() - first)));
+    using collection::PartitionMaker;
+    PartitionMaker(table, collection::settings_of(collection)->monthly, PartitionMaker::Kind::View).make_missing(days);
     table_close(table, NoLock);
 }
 

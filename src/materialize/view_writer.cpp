@@ -89,8 +89,9 @@ void ViewWriter::run(Datum tids, Receive receive) {
     const auto ignore = [](auto... /*arguments*/) {};
     Receiver receiver{{on_row, ignore, ignore, ignore, DestNone}, receive};
     as_owner([&] {
+        using collection::PartitionMaker;
         if (partition_ == nullptr)
-            open_partition(collection::PartitionMaker(table_, monthly_, "heap").ensure(days_.first));
+            open_partition(PartitionMaker(table_, monthly_, PartitionMaker::Kind::View).ensure(days_.first));
         pg::in_scratch_context([&] { view_->run(days_, tids, &receiver.base); });
     });
 }

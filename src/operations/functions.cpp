@@ -1,5 +1,4 @@
 // The few things that jobs, retention, alerts and maintenance need, and that PL/pgSQL cannot do.
-#include "collection/access_method.hpp"
 #include "collection/partitions.hpp"
 #include "collection/settings.hpp"
 #include "operations/watchdog.hpp"
@@ -112,7 +111,7 @@ Datum make_partition(FunctionCallInfo fcinfo) {
     PreventCommandIfReadOnly("jsonlake.make_partition()");
     pg::require_owner(PG_GETARG_OID(0));
     Relation table = collection::open_collection(PG_GETARG_OID(0), RowExclusiveLock);
-    collection::PartitionMaker maker(table, collection::settings_of(table)->monthly, collection::access_method_name);
+    collection::PartitionMaker maker(table, collection::settings_of(table)->monthly);
     const Oid partition = maker.ensure(PG_GETARG_DATEADT(1));
     table_close(table, NoLock);
     PG_RETURN_OID(partition);

@@ -160,3 +160,12 @@ def test_one_snapshot_never_mixes_its_refresh_with_a_later_one(db, connect, leve
         old.execute("COMMIT")
     change(db)
     assert_fresh_once_refreshed(db)
+
+
+def test_the_limit_on_new_partitions_is_not_for_views(db):
+    documents.create(db, days=40)
+    insert(db, range(80))
+    db.execute("SET jsonlake.max_new_partitions = 0")
+    db.execute(documents.MATERIALIZED_VIEW)
+    assert value(db, "SELECT count(*) FROM stored_lines") == 160
+    assert problems(db) == []
