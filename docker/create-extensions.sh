@@ -10,6 +10,7 @@ sql() {
 sql --tuples-only --no-align >>"$PGDATA/postgresql.conf" <<'SQL'
 SELECT format('%s = %L', name, value)
 FROM (VALUES ('shared_preload_libraries', 'jsonlake, pg_cron'),
+             ('max_locks_per_transaction', '1024'),
              ('cron.database_name', current_database()),
              ('cron.host', split_part(current_setting('unix_socket_directories'), ',', 1))) AS settings(name, value);
 SQL
