@@ -44,14 +44,14 @@ const std::set<json::Day> &all_days(const Definition &definition) {
 }
 
 // In batches, which is much faster than leaving each to the writer of its day.
-void make_partitions(Relation collection, const Definition &definition) {
-    auto &days = *pg::make_owned<std::vector<json::Day>>(CurrentMemoryContext);
-    for (const json::Day day : all_days(definition))
+void make_partitions(Relation collection, const Definition &definition, const std::set<json::Day> &days) {
+    auto &used = *pg::make_owned<std::vector<json::Day>>(CurrentMemoryContext);
+    for (const json::Day day : days)
         if (has_pages(definition.collection, day))
-            days.push_back(day);
+            used.push_back(day);
     Relation table = table_open(definition.table, NoLock);
     using collection::PartitionMaker;
-    PartitionMaker(table, collection::settings_of(collection)->monthly, PartitionMaker::Kind::View).make_missing(days);
+    PartitionMaker(table, collection::settings_of(collection)->monthly, PartitionMaker::Kind::View).make_missing(used);
     table_close(table, NoLock);
 }
 
@@ -75,8 +75,9 @@ void refresh_whole(const Definition &definition, bool complete) {
     run_refresh([&] {
         if (on_demand && apply_pending_changes(collection, definition, complete))
             return;
-        make_partitions(collection, definition);
-        for (const json::Day day : all_days(definition))
+        const std::set<json::Day> &days = all_days(definition);
+        make_partitions(collection, definition, days);
+        for (const json::Day day : days)
             rebuild_partition(collection, day, Views(&definition, 1));
     });
     table_close(collection, NoLock);
@@ -117,9 +118,10 @@ void fill_missing_days(const Definition &definition) {
     table_close(table, NoLock);
 
     run_refresh([&] {
+        const std::set<json::Day> &days = all_days(definition);
         if (definition.mode != Mode::OnDemand)
-            make_partitions(collection, definition);
-        for (const json::Day day : all_days(definition)) {
+            make_partitions(collection, definition, days);
+        for (const json::Day day : days) {
             const bool has_documents = has_pages(definition.collection, day);
             if (has_documents == has_pages(definition.table, day))
                 continue;
